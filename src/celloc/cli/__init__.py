@@ -1,0 +1,1 @@
+"""Thin subcommands; heavy imports are deferred."""

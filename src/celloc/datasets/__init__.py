@@ -1,0 +1,1 @@
+"""Samples with true poses, for training and evaluation."""

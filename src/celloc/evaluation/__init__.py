@@ -1,0 +1,1 @@
+"""The evaluation protocol, the paper's study and benchmarks."""

@@ -1,0 +1,1 @@
+"""Events, their sources and their images."""

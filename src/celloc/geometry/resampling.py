@@ -1,0 +1,34 @@
+"""Taking a sensor's image into an ideal pinhole camera at the same place."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.geometry.camera import Camera
+
+
+def resample(image: Array, sensor: Camera, view: Camera, nearest: bool = False) -> Array:
+    """Warp a (height, width[, up to 4 channels]) image backwards, which leaves no holes. Unseen pixels are 0.
+
+    Pixels are averaged where the view is coarser than the sensor, unless `nearest` is set.
+    """
+    shrink = view.fx / sensor.fx
+    if shrink < 0.75 and not nearest:
+        sensor = sensor.resized(max(1, round(sensor.width * shrink)), max(1, round(sensor.height * shrink)))
+        image = cv2.resize(image, (sensor.width, sensor.height), interpolation=cv2.INTER_AREA)
+    return cv2.remap(image, *source_pixels(sensor, view), cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR)
+
+
+@lru_cache(maxsize=8)
+def source_pixels(sensor: Camera, view: Camera) -> tuple[Array, Array]:
+    """The sensor's x and y for every pixel of the view; negative where the lens model folds back on itself."""
+    rays = view.rays(view.pixel_grid())
+    pixels = sensor.project(rays)
+    if sensor.lens != "pinhole":
+        further = sensor.project(rays * [1.001, 1.001, 1]) - pixels
+        folded = (further * rays[..., :2]).sum(axis=-1) < 0
+        radius = np.linalg.norm(rays[..., :2], axis=-1)
+        pixels[radius >= radius[folded].min(initial=np.inf)] = -10
+    return pixels[..., 0].astype(np.float32), pixels[..., 1].astype(np.float32)

@@ -1,0 +1,112 @@
+"""One query: events, a map and a guess go to a method, and its evidence goes to the judge."""
+
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from celloc.arrays import Array
+from celloc.errors import InputError
+from celloc.events.packet import Events
+from celloc.geometry.camera import Camera
+from celloc.geometry.poses import checked_pose, sigmas
+from celloc.maps.point_map import PointMap
+from celloc.methods.checkpoint import load_model
+from celloc.methods.device import checked_device
+from celloc.methods.method import Matches, Method, NoPose, Prior
+
+Status = Literal["ok", "uncertain", "failed", "coasting", "lost"]
+DEFAULT_INIT_ERROR = (0.5, 5.0)
+_MIN_EVENTS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The answer for one time. Without a pose, `T_map_camera` and `covariance` are None."""
+
+    t_us: int
+    status: Status
+    reason: str = ""
+    T_map_camera: Array | None = None
+    covariance: Array | None = None
+    """6x6: position, then rotation about the camera's centre, both in map axes."""
+    evidence: dict[str, float] = field(default_factory=dict)
+    matches: Matches | None = None
+    solve_ms: float = 0.0
+
+    @property
+    def trusted(self) -> bool:
+        return self.status == "ok"
+
+    @property
+    def sigma_m(self) -> float | None:
+        return None if self.covariance is None else sigmas(self.covariance)[0]
+
+    @property
+    def sigma_deg(self) -> float | None:
+        return None if self.covariance is None else float(np.degrees(sigmas(self.covariance)[1]))
+
+
+class Localizer:
+    """Finds a camera's pose in a map. The same query and seed give the same answer, whatever was asked before."""
+
+    def __init__(
+        self,
+        point_map: PointMap,
+        camera: Camera,
+        model: str | Path | Method = "fast",
+        device: str = "cpu",
+        seed: int = 0,
+    ) -> None:
+        if seed < 0:
+            raise InputError(f"The seed is {seed}. Give one that is 0 or more.")
+        self.point_map, self.camera, self.seed = point_map, camera, seed
+        self.method = (model if isinstance(model, Method) else load_model(model)).to(checked_device(device)).eval()
+
+    def localize(
+        self,
+        events: Events,
+        T_map_camera_guess: ArrayLike,
+        init_error: tuple[float, float] = DEFAULT_INIT_ERROR,
+        prior_covariance: ArrayLike | None = None,
+    ) -> Estimate:
+        """Solve for the end of a window of events.
+
+        `init_error` bounds the guess on each axis, in metres and degrees; `prior_covariance` takes its place.
+        """
+        started = time.perf_counter()
+        covariance = guess_covariance(*init_error) if prior_covariance is None else _checked(prior_covariance)
+        events.check_fits(self.camera.width, self.camera.height)
+        estimate = self._solve(events, Prior(checked_pose(T_map_camera_guess, "The guess"), covariance))
+        return replace(estimate, solve_ms=1000 * (time.perf_counter() - started))
+
+    def _solve(self, events: Events, prior: Prior) -> Estimate:
+        if len(events) < _MIN_EVENTS:
+            reason = f"only {len(events)} events in the window: the camera is still, covered or not recording"
+            return Estimate(events.end_us, "failed", reason)
+        try:
+            found = self.method.estimate(events, self.point_map, self.camera, prior, np.random.default_rng(self.seed))
+        except NoPose as failure:
+            return Estimate(events.end_us, "failed", str(failure))
+        doubt = self.method.judge.doubt(found.evidence)
+        covariance = found.covariance * self.method.judge.sigma_scale**2
+        status: Status = "uncertain" if doubt else "ok"
+        return Estimate(events.end_us, status, doubt, found.T_map_camera, covariance, found.evidence, found.matches)
+
+
+def guess_covariance(metres: float, degrees: float) -> Array:
+    """The covariance of a guess whose error is uniform within these bounds on each axis."""
+    if not (0 < metres < np.inf and 0 < degrees <= 180):
+        raise InputError(f"The initial error {metres} m, {degrees} degrees must be positive, and at most 180 degrees.")
+    return np.diag(np.repeat([metres, np.radians(degrees)], 3) ** 2 / 3)
+
+
+def _checked(covariance: ArrayLike) -> Array:
+    matrix = np.asarray(covariance, np.float64)
+    symmetric = matrix.shape == (6, 6) and np.isfinite(matrix).all() and np.allclose(matrix, matrix.T)
+    if not symmetric or np.linalg.eigvalsh(matrix)[0] <= 0:
+        raise InputError("The prior covariance must be a symmetric, positive definite 6x6 matrix.")
+    return matrix

@@ -1,0 +1,1 @@
+"""The point map and its depth images."""

@@ -1,0 +1,145 @@
+"""A point cloud cut into tiles, so that a view costs the same in a map of any size."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from celloc.arrays import Array, compiled
+from celloc.errors import InputError
+
+TILE_METRES = 4.0
+_COARSEST_BITS, _FINEST_BITS = 2, 9
+LEVEL_VOXELS = TILE_METRES / 2.0 ** np.arange(_COARSEST_BITS, _FINEST_BITS + 1)
+_LEVELS = len(LEVEL_VOXELS)
+_KEY_SHAPE = (1 << 22, 1 << 22, 1 << 18)
+_CHUNK_POINTS = 1 << 21
+_MAX_SPACING_METRES = 0.25
+
+
+class PointMap:
+    """Points in metres, from one (N, 3) array or from an iterator of them. Points that are not finite are left out.
+
+    Each tile has a float64 origin and float32 points, so georeferenced maps keep their millimetres. A tile's points
+    are ordered from coarse to fine: those before `level_ends[tile, k]` fill every voxel of size `LEVEL_VOXELS[k]`.
+    """
+
+    def __init__(self, points: ArrayLike | Iterator[Array]) -> None:
+        chunks = points if isinstance(points, Iterator) else [np.asarray(points)]
+        self.origins, self.starts, self.local, self.bounds = _tiled(_finite_chunks(chunks))
+        self.level_ends = _order_coarse_to_fine(self.local, self.starts)
+        self.spacing = _point_spacing(self.level_ends - self.starts[:-1, None])
+
+    def __len__(self) -> int:
+        return len(self.local)
+
+    def points(self, voxel_metres: float = 0.0) -> Array:
+        """(N, 3) float64 points: all, or about one for each voxel of the given size, up to a metre."""
+        level = np.count_nonzero(voxel_metres < LEVEL_VOXELS)
+        counts = self.level_ends[:, level] - self.starts[:-1]
+        index = np.arange(counts.sum()) + np.repeat(self.starts[:-1] - (counts.cumsum() - counts), counts)
+        return self.local[index] + np.repeat(self.origins, counts, axis=0)
+
+
+def _finite_chunks(chunks: Iterable[Array]) -> Iterator[Array]:
+    for chunk in chunks:
+        if chunk.ndim != 2 or chunk.shape[1] != 3:
+            raise InputError(f"A map is an (N, 3) array of points, not one of shape {chunk.shape}.")
+        for start in range(0, len(chunk), _CHUNK_POINTS):
+            columns = np.ascontiguousarray(chunk[start : start + _CHUNK_POINTS].T, np.float64)
+            finite = np.isfinite(columns).all(axis=0)
+            if finite.any():
+                yield columns if finite.all() else columns[:, finite]
+
+
+def _tiled(chunks: Iterable[Array]) -> tuple[Array, Array, Array, Array]:
+    """From (3, N) chunks: the tiles' origins and first indices, the points grouped by tile, and the map's bounds."""
+    parts, extremes, corner = [], [], None
+    for columns in chunks:
+        cells = np.floor(columns / TILE_METRES)
+        if corner is None:
+            corner = cells[:, :1] - np.array(_KEY_SHAPE)[:, None] // 2
+        low, high = columns.min(axis=1), columns.max(axis=1)
+        extremes += [low, high]
+        reach = np.array([low, high]) / TILE_METRES - corner.T
+        if (reach < 0).any() or (reach >= _KEY_SHAPE).any():
+            raise InputError(
+                "The map reaches more than 8,000 km across, or 500 km up, from its first point. "
+                "Check that it is in metres, and remove stray points."
+            )
+        keys = np.ravel_multi_index(tuple((cells - corner).astype(np.int64)), _KEY_SHAPE)
+        tiles, tile_of_point, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        parts.append((tiles, counts, tile_of_point.astype(np.int32), (columns - cells * TILE_METRES).astype("f4")))
+    if corner is None:
+        raise InputError("The map has no finite points. Give a point cloud with x, y and z in metres.")
+
+    all_tiles = np.unique(np.concatenate([part[0] for part in parts]))
+    starts = np.zeros(len(all_tiles) + 1, np.int64)
+    for tiles, counts, _, _ in parts:
+        starts[np.searchsorted(all_tiles, tiles) + 1] += counts
+    starts = starts.cumsum()
+    local, cursors = np.empty((starts[-1], 3), np.float32), starts[:-1].copy()
+    while parts:
+        tiles, _, tile_of_point, inside = parts.pop(0)
+        _scatter(local, cursors, np.searchsorted(all_tiles, tiles)[tile_of_point], np.ascontiguousarray(inside))
+    origins = np.ascontiguousarray((np.array(np.unravel_index(all_tiles, _KEY_SHAPE)) + corner).T) * TILE_METRES
+    return origins, starts, local, np.array([np.min(extremes, axis=0), np.max(extremes, axis=0)])
+
+
+@compiled
+def _scatter(out: Array, cursors: Array, groups: Array, columns: Array) -> None:
+    for i in range(len(groups)):
+        for axis in range(3):
+            out[cursors[groups[i]], axis] = columns[axis, i]
+        cursors[groups[i]] += 1
+
+
+def _order_coarse_to_fine(local: Array, starts: Array) -> Array:
+    """Sort each tile in place, and give the end of each level; the last level holds what is left."""
+    largest = int(np.diff(starts).max())
+    level_ends = np.zeros((len(starts) - 1, _LEVELS + 1), np.int64)
+    taken = np.zeros(2 << (3 * _FINEST_BITS - 3), np.uint8)
+    _sort_tiles(local, starts, level_ends, taken, np.empty(largest, np.int64), np.empty((3, largest), np.float32))
+    return level_ends
+
+
+@compiled
+def _sort_tiles(local: Array, starts: Array, level_ends: Array, taken: Array, levels: Array, copy: Array) -> None:
+    for tile in range(len(starts) - 1):
+        first, count, ends = starts[tile], starts[tile + 1] - starts[tile], level_ends[tile]
+        for i in range(count):
+            for axis in range(3):
+                copy[axis, i] = local[first + i, axis]
+            level = _LEVELS
+            while level > 0:
+                bit = _voxel_bit(copy[0, i], copy[1, i], copy[2, i], level - 1)
+                if taken[bit >> 3] >> (bit & 7) & 1:
+                    break
+                taken[bit >> 3] |= 1 << (bit & 7)
+                level -= 1
+            levels[i] = level
+            ends[level] += 1
+        for i in range(count):
+            for level in range(levels[i], _LEVELS):
+                taken[_voxel_bit(copy[0, i], copy[1, i], copy[2, i], level) >> 3] = 0
+        for level in range(_LEVELS + 1):
+            ends[level], first = first, first + ends[level]
+        _scatter(local, ends, levels[:count], copy)
+
+
+@compiled
+def _voxel_bit(x: float, y: float, z: float, level: int) -> int:
+    """A number for the point's voxel that no other voxel has, on any level."""
+    bits = level + _COARSEST_BITS
+    scale, last = (1 << bits) / TILE_METRES, (1 << bits) - 1
+    return ((1 << bits | min(int(z * scale), last)) << bits | min(int(y * scale), last)) << bits | min(
+        int(x * scale), last
+    )
+
+
+def _point_spacing(counts: Array) -> Array:
+    """Metres between neighbouring points in each tile, from the area that its well-filled voxels cover."""
+    total = counts[:, -1]
+    level = np.maximum(np.count_nonzero(3 * counts[:, :-1] <= total[:, None], axis=1) - 1, 0)
+    spacing = LEVEL_VOXELS[level] * np.sqrt(counts[np.arange(len(level)), level] / total)
+    return np.minimum(spacing, _MAX_SPACING_METRES)

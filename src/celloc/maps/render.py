@@ -1,0 +1,81 @@
+"""The map as a pinhole camera sees it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from celloc.arrays import Array, compiled
+from celloc.geometry.camera import Camera
+from celloc.maps.point_map import LEVEL_VOXELS, TILE_METRES, PointMap
+
+NEAR_METRES = 0.2
+FAR_METRES = 120.0
+_TILE_RADIUS = TILE_METRES * 3**0.5 / 2
+# Points beyond one for each of the finest voxels add little, and merged scans can hold millions in one tile.
+_MAX_SURPLUS_POINTS = 200_000
+
+
+class Rendering(NamedTuple):
+    depth: Array
+    """(height, width) float32: z of each pixel's nearest point, and 0 where there is none."""
+    spacing: Array
+    """Metres between that point and its neighbours in the map."""
+
+
+def render(point_map: PointMap, view: Camera, T_map_camera: Array, far: float = FAR_METRES) -> Rendering:
+    """A z-buffer with one pixel for each point. The view's lens distortion is not applied."""
+    rotation = T_map_camera[:3, :3]
+    offsets = point_map.origins - T_map_camera[:3, 3]
+    tiles = _tiles_in_view((offsets + TILE_METRES / 2) @ rotation, view, far)
+    offsets = offsets[tiles]
+
+    nearest = np.linalg.norm(np.maximum(np.maximum(offsets, -offsets - TILE_METRES), 0), axis=1)
+    pixel_metres = 0.7 * nearest / max(view.fx, view.fy)
+    levels = np.count_nonzero(pixel_metres[:, None] < LEVEL_VOXELS, axis=1)
+    ends = np.minimum(point_map.level_ends[tiles, levels], point_map.level_ends[tiles, -2] + _MAX_SURPLUS_POINTS)
+
+    to_pixels = np.array([[view.fx, 0, view.cx + 0.5], [0, view.fy, view.cy + 0.5], [0, 0, 1]]) @ rotation.T
+    shifts = (offsets @ to_pixels.T).astype(np.float32)
+    image = Rendering(*np.zeros((2, view.height, view.width), np.float32))
+    spans = np.column_stack([point_map.starts[tiles], ends])
+    _draw(*image, point_map.local, spans, shifts, point_map.spacing[tiles], to_pixels.astype(np.float32), float(far))
+    return image
+
+
+def depth_points(depth: Array, view: Camera) -> tuple[Array, Array]:
+    """The (N, 2) pixels of a depth image that are filled, row by row, and their (N, 3) points in the camera."""
+    rows, columns = np.nonzero(depth)
+    pixels = np.column_stack([columns, rows]).astype(np.float64)
+    return pixels, view.rays(pixels) * depth[rows, columns, None]
+
+
+def _tiles_in_view(centres: Array, view: Camera, far: float) -> Array:
+    inward = np.array(
+        [
+            [view.fx, 0, view.cx + 0.5],
+            [-view.fx, 0, view.width - view.cx],
+            [0, view.fy, view.cy + 0.5],
+            [0, -view.fy, view.height - view.cy],
+        ]
+    )
+    inward /= np.linalg.norm(inward, axis=1, keepdims=True)
+    within = np.flatnonzero((centres[:, 2] > -_TILE_RADIUS) & (centres[:, 2] < far + _TILE_RADIUS))
+    return within[(inward @ centres[within].T > -_TILE_RADIUS).all(axis=0)]
+
+
+@compiled
+def _draw(
+    depth: Array, spacing: Array, local: Array, spans: Array, shifts: Array, tile_spacing: Array, m: Array, far: float
+) -> None:
+    height, width = depth.shape
+    for tile in range(len(spans)):
+        shift_u, shift_v, shift_z = shifts[tile, 0], shifts[tile, 1], shifts[tile, 2]
+        for i in range(spans[tile, 0], spans[tile, 1]):
+            a, b, c = local[i, 0], local[i, 1], local[i, 2]
+            z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + shift_z
+            u = (m[0, 0] * a + m[0, 1] * b + m[0, 2] * c + shift_u) / z
+            v = (m[1, 0] * a + m[1, 1] * b + m[1, 2] * c + shift_v) / z
+            if NEAR_METRES < z < far and 0 <= u < width and 0 <= v < height:
+                row, column = int(v), int(u)
+                if depth[row, column] == 0 or z < depth[row, column]:
+                    depth[row, column], spacing[row, column] = z, tile_spacing[tile]

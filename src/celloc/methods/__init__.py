@@ -1,0 +1,1 @@
+"""Ways to turn events, a map and a guess into a pose."""

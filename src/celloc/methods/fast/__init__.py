@@ -1,0 +1,1 @@
+"""The default method: per-point likelihood maps, summed under a pose."""

@@ -1,0 +1,1 @@
+"""Scoring poses against true ones."""

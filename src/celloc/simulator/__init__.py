@@ -1,0 +1,1 @@
+"""Procedural scenes, an event sensor and a LiDAR."""
