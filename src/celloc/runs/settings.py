@@ -1,0 +1,34 @@
+"""What a run over files is asked to do. The fields are the command line's flags, so nothing heavy is imported."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    map: Path
+    """The point cloud, in metres."""
+    events: Path
+    """The recording."""
+    camera: Path | None = None
+    """The calibration. May be left out where the recording holds it."""
+    init: str | Path
+    """A file of rough poses, or a typed "x y z yaw_degrees": a level body, x forward, in a z-up map."""
+    out: Path
+    """The folder for the results."""
+    model: str = "fast"
+    """The shipped model, or the path of a checkpoint."""
+    init_error: tuple[float, float] = (0.5, 5.0)
+    """How far a guess may be off on each axis, in metres and degrees."""
+    device: str = "cpu"
+    """Where the network runs: cpu, cuda, cuda:1 and so on."""
+    seed: int = 0
+    """The same seed gives the same poses."""
+    extrinsic: str | Path | None = None
+    """A file with T_body_camera, or "forward". Pose files are then the body's, and body.tum is written too."""
+    time_offset: float = 0.0
+    """Seconds to add to the times in pose files, to put them on the events' clock."""
+    truth: Path | None = None
+    """True poses, used only to score the results."""
+    rerun: bool = False
+    """Show the run as it goes, in the Rerun viewer."""
