@@ -1,0 +1,62 @@
+"""Each step's batch, as a function of the seed and the step alone, so that a run resumes exactly."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset, default_collate
+
+from celloc.errors import InputError
+from celloc.methods.method import Batch, Method, NoPose, Sample
+from celloc.training.plan import Plan
+from celloc.training.team import Team
+
+Stream = Callable[[int, np.random.Generator], Sample]
+"""Gives a run's index-th sample. Each process asks for indices in rising order."""
+
+_DRAWS = 20
+_TRAINING, _HELD_OUT = 0, 1
+
+
+def training_batches(method: Method, stream: Stream, plan: Plan, team: Team, first_step: int) -> Iterable[Batch]:
+    return DataLoader(
+        _Steps(method, stream, plan, team),
+        batch_size=None,
+        sampler=range(first_step, plan.steps),
+        num_workers=plan.workers,
+        pin_memory=team.device.type == "cuda",
+    )
+
+
+def held_out_batches(method: Method, samples: Iterable[Sample], batch_size: int) -> list[Batch]:
+    examples = []
+    for index, sample in enumerate(samples):
+        try:
+            examples.append(method.prepare(sample, np.random.default_rng([_HELD_OUT, index])))
+        except NoPose:
+            continue
+    if not examples:
+        raise InputError("No held-out frame shows both events and the map. Check the poses and the calibration.")
+    return [_stacked(examples[start : start + batch_size]) for start in range(0, len(examples), batch_size)]
+
+
+class _Steps(Dataset[Batch]):
+    def __init__(self, method: Method, stream: Stream, plan: Plan, team: Team) -> None:
+        self.method, self.stream, self.plan, self.team = method, stream, plan, team
+
+    def __getitem__(self, step: int) -> Batch:
+        indices = range(step * self.plan.batch_size, (step + 1) * self.plan.batch_size)
+        return _stacked([self._example(index) for index in indices[self.team.rank :: self.team.size]])
+
+    def _example(self, index: int) -> Batch:
+        rng = np.random.default_rng([_TRAINING, self.plan.seed, index])
+        for _ in range(_DRAWS):
+            try:
+                return self.method.prepare(self.stream(index, rng), rng)
+            except NoPose as failure:
+                reason = failure
+        raise InputError(f"{_DRAWS} samples in a row cannot be trained on ({reason}). Check the poses and calibration.")
+
+
+def _stacked(examples: Sequence[Batch]) -> dict[str, torch.Tensor]:
+    return default_collate(list(examples))

@@ -1,0 +1,121 @@
+"""The one training loop, for every method."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from celloc.errors import InputError
+from celloc.methods.checkpoint import method_name, save_model
+from celloc.methods.method import Method, Sample
+from celloc.training.batches import Stream, held_out_batches, training_batches
+from celloc.training.log import Log
+from celloc.training.plan import Plan
+from celloc.training.state import Progress, load_state, read_progress, save_state
+from celloc.training.stepper import Stepper
+from celloc.training.team import Team, joined_team
+
+STATE, LAST, BEST = "state.safetensors", "last.safetensors", "best.safetensors"
+_LINE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    stream: Stream
+    held_out: Callable[[], Iterable[Sample]]
+    """Samples that the stream never gives; they choose the best checkpoint."""
+    identity: dict[str, Any]
+    """Describes the data; a run resumes only on the same."""
+
+
+def train(method: Method, data: TrainingData, plan: Plan, out: Path) -> Progress:
+    """Train into the folder `out`, or resume the run that it holds."""
+    identity = {"method": method_name(type(method)), "settings": method.settings, **data.identity}
+    identity |= {"batch size": plan.batch_size, "seed": plan.seed}
+    with joined_team(plan.device) as team, _claimed(out, team):
+        if plan.batch_size % team.size:
+            raise InputError(
+                f"A batch of {plan.batch_size} cannot be shared by {team.size} processes. Give a multiple."
+            )
+        progress = read_progress(out / STATE, identity)
+        if progress.step >= plan.steps:
+            return progress
+        stepper = Stepper(method.train(), plan, team, progress.step)
+        if (out / STATE).exists():
+            load_state(out / STATE, method, stepper.optimizer)
+        batches = training_batches(method, data.stream, plan, team, progress.step)
+        if not team.leads:
+            for step, batch in enumerate(batches, progress.step):
+                stepper.step(batch, step)
+            return progress
+        with closing(_Keeper(stepper, data, progress, out)) as keeper:
+            for step, batch in enumerate(batches, progress.step):
+                keeper.after_step(stepper.step(batch, step))
+        return progress
+
+
+class _Keeper:
+    """The leader's duties: the log, the held-out loss and the files."""
+
+    def __init__(self, stepper: Stepper, data: TrainingData, progress: Progress, out: Path) -> None:
+        self.stepper, self.plan, self.progress, self.out = stepper, stepper.plan, progress, out
+        self.held_out = held_out_batches(stepper.method, data.held_out(), self.plan.batch_size // stepper.team.size)
+        self.log = Log(out / "tensorboard", progress.step, self.plan.steps)
+        precision = "bfloat16" if stepper.bfloat16 else "float32"
+        print(f"Training from step {progress.step} on {stepper.team.size} x {stepper.team.device}, in {precision}.")
+        self._save()
+        if progress.step == 0:
+            self._validate()
+
+    def after_step(self, losses: dict[str, float] | None) -> None:
+        progress = self.progress
+        progress.step += 1
+        progress.skipped += losses is None
+        self.log.add(losses or {})
+        validates = self.plan.validates_after(progress.step)
+        if validates or self.log.seconds_since_line > _LINE_SECONDS:
+            self.log.training_line(progress.step, progress.skipped, self.stepper.optimizer.param_groups[0]["lr"])
+        if validates:
+            self._validate()
+        if validates or time.monotonic() - self.saved_at > self.plan.save_seconds:
+            self._save()
+
+    def close(self) -> None:
+        self.log.close()
+
+    def _validate(self) -> None:
+        progress, losses = self.progress, self.stepper.held_out_losses(self.held_out)
+        best = losses["loss"] < (math.inf if progress.best_loss is None else progress.best_loss)
+        if best:
+            progress.best_loss, progress.best_step = losses["loss"], progress.step
+            save_model(self.stepper.method, self.out / BEST)
+        self.log.held_out_line(progress.step, losses, best)
+
+    def _save(self) -> None:
+        # The state goes last: whatever it says was done is on the disk.
+        if (self.out / STATE).exists():
+            save_model(self.stepper.method, self.out / LAST)
+        save_state(self.out / STATE, self.stepper.method, self.stepper.optimizer, self.progress)
+        self.saved_at = time.monotonic()
+
+
+@contextmanager
+def _claimed(out: Path, team: Team) -> Iterator[None]:
+    """Keep a run from overwriting models that are not its own, and a second command from joining it."""
+    if not team.leads:
+        yield
+        return
+    if not (out / STATE).exists() and any((out / name).exists() for name in (LAST, BEST)):
+        raise InputError(f"{out}: holds a model but no {STATE} to resume from. Give another --out.")
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(out / ".lock").acquire(blocking=False)
+    except filelock.Timeout as error:
+        raise InputError(f"{out}: another command is training here. Wait for it, or give another --out.") from error
+    with lock:
+        yield

@@ -1,0 +1,88 @@
+"""One optimizer step, in any precision and on any number of processes."""
+
+import math
+import warnings
+
+import numpy as np
+import torch
+from torch.nn.parallel import DistributedDataParallel
+
+from celloc.methods.method import Batch, Method
+from celloc.training.plan import Plan, Precision
+from celloc.training.team import Team
+
+_MAX_GRADIENT_NORM = 1.0
+
+
+class Stepper:
+    def __init__(self, method: Method, plan: Plan, team: Team, first_step: int) -> None:
+        self.method, self.plan, self.team = method.to(team.device), plan, team
+        self.bfloat16 = _uses_bfloat16(plan.precision, team.device)
+        self.optimizer, self.schedule = method.optimizer(plan.steps)
+        self._advance_schedule(first_step)
+        self.shared: torch.nn.Module = _Loss(method)
+        if team.size > 1:
+            self.shared = DistributedDataParallel(self.shared, find_unused_parameters=True)
+
+    def step(self, batch: Batch, step: int) -> dict[str, float] | None:
+        """The losses, or None if the step was not finite and has changed nothing."""
+        torch.manual_seed(int(np.random.SeedSequence([self.plan.seed, step, self.team.rank]).generate_state(1)[0]))
+        buffers = [buffer.clone() for buffer in self.method.buffers()]
+        self.optimizer.zero_grad()
+        with self._autocast():
+            losses = self.shared(self._on_device(batch), step)
+        losses["loss"].backward()
+        norm = torch.nn.utils.clip_grad_norm_(self.method.parameters(), _MAX_GRADIENT_NORM)
+        names = [*losses, "gradient_norm"]
+        values = torch.stack([value.detach().float().reshape(()) for value in (*losses.values(), norm)])
+        means = dict(zip(names, self.team.mean(values).tolist(), strict=True))
+        finite = math.isfinite(means["loss"] + means["gradient_norm"])
+        if finite:
+            self.optimizer.step()
+        else:
+            for buffer, before in zip(self.method.buffers(), buffers, strict=True):
+                buffer.copy_(before)
+        self._advance_schedule(1)
+        return means if finite else None
+
+    def held_out_losses(self, batches: list[Batch]) -> dict[str, float]:
+        """Means under the last step's objective, so that they compare across a run whose losses are phased in."""
+        torch.manual_seed(0)
+        self.method.eval()
+        with torch.no_grad(), self._autocast():
+            losses = [self.method.loss(self._on_device(batch), self.plan.steps) for batch in batches]
+        self.method.train()
+        return {name: float(np.mean([each[name].item() for each in losses])) for name in losses[0]}
+
+    def _on_device(self, batch: Batch) -> Batch:
+        return {name: tensor.to(self.team.device, non_blocking=True) for name, tensor in batch.items()}
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.team.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+    def _advance_schedule(self, steps: int) -> None:
+        with warnings.catch_warnings():
+            # Skipped and replayed steps move the schedule without the optimizer, on purpose.
+            warnings.filterwarnings("ignore", "Detected call of `lr_scheduler.step")
+            for _ in range(min(steps, self.plan.steps - 1 - self.schedule.last_epoch)):
+                self.schedule.step()
+
+
+class _Loss(torch.nn.Module):
+    """DistributedDataParallel shares gradients only through `forward`."""
+
+    def __init__(self, method: Method) -> None:
+        super().__init__()
+        self.method = method
+
+    def forward(self, batch: Batch, step: int) -> Batch:
+        return self.method.loss(batch, step)
+
+
+def _uses_bfloat16(precision: Precision, device: torch.device) -> bool:
+    """Emulated bfloat16 is many times slower than float32, so "auto" takes it only where it is native."""
+    if precision != "auto":
+        return precision == "bfloat16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

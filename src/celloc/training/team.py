@@ -1,0 +1,43 @@
+"""The processes that share a run: one, or those that torchrun started."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+import torch.distributed as distributed
+
+from celloc.methods.device import checked_device
+
+
+@dataclass(frozen=True)
+class Team:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Only the leader writes files and prints."""
+        return self.rank == 0
+
+    def mean(self, values: torch.Tensor) -> torch.Tensor:
+        if self.size > 1:
+            distributed.all_reduce(values)
+        return values / self.size
+
+
+@contextmanager
+def joined_team(device_name: str) -> Iterator[Team]:
+    if not distributed.is_torchelastic_launched():
+        yield Team(checked_device(device_name))
+        return
+    device = checked_device(f"cuda:{os.environ['LOCAL_RANK']}" if device_name == "cuda" else device_name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    distributed.init_process_group(distributed.get_default_backend_for_device(device))
+    try:
+        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()
