@@ -1,0 +1,173 @@
+"""Everything that can be chosen about the paper's method. Each row of the paper's tables is one of these settings."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from celloc.errors import InputError
+
+Preset = Literal["evloc", "lear", "cell"]
+Completion = Literal["sparse", "partial", "full"]
+Selection = Literal["all", "floor0", "floor0.5", "median", "top10"]
+Refinement = Literal["off", "uniform", "confidence", "both"]
+
+STRIDE = 8
+MIN_SIDE = 64
+MAX_CROP_PIXELS = 1280 * 960
+
+
+def _require(holds: bool, rule: str) -> None:
+    if not holds:
+        raise InputError(rule)
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """The network."""
+
+    edges: bool = True
+    """LEAR's edge branch."""
+    confidence: bool = True
+    """CELL's confidence head (Eq. 1)."""
+    width: float = 1.0
+    """Scales every layer. 1 is the paper's network; 0.125 to 0.25 trains on a CPU."""
+
+    def __post_init__(self) -> None:
+        _require(0 < self.width <= 2, f"The network's width is {self.width}. Give one above 0 and at most 2.")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How events and the map become the network's two images."""
+
+    crop: tuple[int, int] = (480, 360)
+    """Width and height of the images, after binning: multiples of 8, at least 64."""
+    binning: int | None = None
+    """Sensor pixels to one image pixel, on each axis. By default the most that still covers the crop."""
+    ceiling: float = 50.0
+    """Metres: depth is divided by this, and farther points are left out."""
+    completion: Completion = "partial"
+    """Depth completion (Table V)."""
+    smooth_partial: bool = False
+    """Follow partial completion with median and bilateral filters, as CELL's code does."""
+    noise_filters: bool = False
+    """The contrast and trail filters."""
+    erase: Literal["all", "newer"] = "all"
+    """What an event fades around it: all values, or only those at least as new as its own pixel's."""
+    clear_isolated: bool = False
+    """EVLoc's rule: clear a pixel whose 3x3 neighbourhood is under 70% active."""
+    undistort: bool = True
+    """Off takes the sensor for a pinhole camera, as the published code does on M3ED."""
+
+    def __post_init__(self) -> None:
+        width, height = self.crop
+        _require(
+            min(self.crop) >= MIN_SIDE and width % STRIDE == height % STRIDE == 0 and width * height <= MAX_CROP_PIXELS,
+            f"The crop is {width}x{height}. Give multiples of {STRIDE}, from {MIN_SIDE}x{MIN_SIDE} to 1280x960.",
+        )
+        _require(self.binning is None or self.binning >= 1, f"The binning is {self.binning}. Give 1 or more.")
+        _require(1 <= self.ceiling <= 1000, f"The depth ceiling is {self.ceiling} m. Give one from 1 to 1000.")
+
+
+@dataclass(frozen=True)
+class Inference:
+    """What can be changed without training again."""
+
+    iterations: int = 24
+    """Flow updates (Table VII)."""
+    selection: Selection = "floor0"
+    """Which correspondences go to the solver (Tables II and III). Without a confidence head, all do."""
+    refinement: Refinement = "both"
+    """Edge refinement (Eq. 8) and its weights (Table IV). It needs the edge branch."""
+    threshold: float = 12.0
+    """RANSAC's inlier threshold, in pixels."""
+    anchor: float = 300.0
+    """a_w of Eq. 8."""
+
+    def __post_init__(self) -> None:
+        _require(self.iterations >= 1, f"The number of iterations is {self.iterations}. Give 1 or more.")
+        _require(self.threshold > 0 and self.anchor > 0, "The inlier threshold and the anchor must be positive.")
+
+
+@dataclass(frozen=True)
+class Training:
+    """The losses, the optimizer and the augmentation."""
+
+    iterations: int = 12
+    """Flow updates. The confidence head reads four states spread evenly over them, also at test time."""
+    supervision: Literal["pose", "flow_error"] = "pose"
+    """What teaches the confidence head: Eq. 5 or Eq. 2 (Table II)."""
+    weight_flow_by_confidence: bool = True
+    """Eq. 6."""
+    flow_weight: float = 1.0
+    """Alpha."""
+    edge_weight: float = 100.0
+    """Beta."""
+    confidence_weight: float = 0.1
+    """Lambda."""
+    gamma: float = 1.5
+    """The weight of the log-partition term in Eq. 5."""
+    regression_weight: float = 20.0
+    """The weight of the error of the solved pose; 0 leaves Eq. 5 alone."""
+    warm_up_steps: int = 300
+    """The confidence loss rises from nothing over this many steps."""
+    tau: float = 10.0
+    """Eq. 2's scale, in pixels."""
+    eta: float = 0.5
+    """Eq. 2's regularization."""
+    learning_rate: float = 4e-5
+    """The peak of the one-cycle schedule. Small networks need about 1e-3."""
+    weight_decay: float = 5e-5
+    augment: bool = True
+    """Mirror, roll of up to 5 degrees, and a random crop."""
+
+    def __post_init__(self) -> None:
+        _require(self.iterations >= 1, f"The number of iterations is {self.iterations}. Give 1 or more.")
+        _require(min(self.tau, self.eta, self.learning_rate) > 0, "Tau, eta and the learning rate must be positive.")
+
+
+@dataclass(frozen=True)
+class CellSettings:
+    network: Architecture = Architecture()
+    inputs: Recipe = Recipe()
+    inference: Inference = Inference()
+    training: Training = Training()
+
+
+_M3ED_DAY = Recipe(crop=(512, 288), ceiling=100.0, noise_filters=True)
+RECIPES = {
+    "m3ed-indoor": replace(_M3ED_DAY, ceiling=10.0),
+    "m3ed-day": _M3ED_DAY,
+    "m3ed-night": Recipe(crop=(960, 600), ceiling=100.0, erase="newer"),
+    "dsec": Recipe(crop=(480, 360), ceiling=50.0, erase="newer"),
+}
+SCENE_KINDS = {
+    "car_forest_into_ponds": "m3ed-day",
+    "car_urban_day_penno": "m3ed-day",
+    "falcon_outdoor_day_penno_parking": "m3ed-day",
+    "falcon_indoor_flight": "m3ed-indoor",
+    "spot_indoor_building": "m3ed-indoor",
+    "spot_forest_road": "m3ed-day",
+    "falcon_forest_into_forest": "m3ed-day",
+    "spot_outdoor_day_penno": "m3ed-day",
+    "spot_outdoor_night_penno": "m3ed-night",
+}
+
+
+def scene_recipe(scene: str) -> Recipe:
+    """The paper's recipe for one of its M3ED scenes, or for a key of `RECIPES`."""
+    kind = SCENE_KINDS.get(scene, scene)
+    _require(kind in RECIPES, f"The scene {scene!r} is not known. Use one of {', '.join([*RECIPES, *SCENE_KINDS])}.")
+    return RECIPES[kind]
+
+
+def preset(name: Preset, recipe: Recipe | None = None, width: float = 1.0) -> CellSettings:
+    """One of the three systems of Table I. EVLoc and LEAR take sparse depth, whatever `recipe` says."""
+    _require(name in ("evloc", "lear", "cell"), f"The preset {name!r} is not known. Use evloc, lear or cell.")
+    recipe = recipe or Recipe()
+    if name == "cell":
+        return CellSettings(Architecture(width=width), recipe)
+    recipe = replace(recipe, completion="sparse")
+    if name == "evloc":
+        recipe = replace(recipe, noise_filters=False, erase="all", clear_isolated=True)
+    network = Architecture(edges=name == "lear", confidence=False, width=width)
+    return CellSettings(network, recipe, Inference(selection="all", refinement="off"))
