@@ -1,5 +1,10 @@
 from .errors import InputError as InputError
 from .events.packet import Events as Events
+from .formats.read import read_camera as read_camera
+from .formats.read import read_events as read_events
+from .formats.read import read_extrinsic as read_extrinsic
+from .formats.read import read_map as read_map
+from .formats.read import read_poses as read_poses
 from .geometry.camera import Camera as Camera
 from .geometry.trajectory import Trajectory as Trajectory
 from .localizer import Estimate as Estimate

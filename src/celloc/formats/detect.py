@@ -1,0 +1,65 @@
+"""Which format a file is in. Its first bytes decide; its suffix matters only where a format has no signature."""
+
+import importlib
+import re
+from pathlib import Path
+
+from celloc.errors import InputError
+from celloc.formats.parts import Address, Kind, Part
+
+# Modules are imported only when their format turns up, which keeps the start quick.
+_SIGNATURES = {
+    "hdf5": rb"\x89HDF\r\n|MATLAB 7\.3",
+    "ply": rb"(?i)ply\s",
+    "pcd": rb"(\s*#.*\n)*\s*(VERSION|FIELDS) |# \.PCD",
+    "las": rb"LASF",
+    "numpy_files": rb"\x93NUMPY",
+    "aedat4": rb"#!AER-DAT",
+    "bags": rb"#ROSBAG|\x89MCAP|SQLite format 3|rosbag2_bagfile_information",
+    "model": rb"(?s).{4}\0\0\0\0\{\"",
+}
+_SUFFIXES = {
+    "prophesee": (".raw", ".dat"),
+    "numpy_files": (".npz",),
+    "kitti_scan": (".bin",),
+    "documents": (".yaml", ".yml", ".json"),
+}
+_BINARY_SUFFIXES = (".h5", ".hdf5", ".ply", ".pcd", ".las", ".laz", ".npy", ".aedat4", ".bag", ".mcap", ".db3")
+_ARCHIVES = rb"PK\x03\x04|\x1f\x8b|\x28\xb5\x2f\xfd|BZh|\xfd7zXZ|7z\xbc\xaf"
+
+
+def contents(address: Address, kind: Kind | None = None) -> list[Part]:
+    """The parts of a file. `kind` settles what a bare table of numbers is."""
+    return importlib.import_module(f"celloc.formats.{_module(address.path)}").parts(address, kind)
+
+
+def _module(path: Path) -> str:
+    if path.is_dir():
+        return "bags"
+    if path.exists() and not path.is_file():
+        raise InputError("It is a pipe or a device. Save its contents to a file first.")
+    with path.open("rb") as file:
+        head = file.read(4096).removeprefix(b"\xef\xbb\xbf")
+    if not head.strip():
+        raise InputError("The file is empty. Copy or export it again.")
+    if head.startswith(b"version https://git-lfs"):
+        raise InputError("It is a Git LFS pointer, not the data. Run 'git lfs pull'.")
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")) and path.suffix.lower() != ".bin":
+        raise InputError("It is UTF-16 text. Save it as UTF-8.")
+    suffix, binary = path.suffix.lower(), re.search(rb"[\0-\x08\x0e-\x19]", head)
+    for module, signature in _SIGNATURES.items():
+        if re.match(signature, head):
+            return module
+    if binary and head.startswith(b"% "):
+        return "prophesee"
+    for module, suffixes in _SUFFIXES.items():
+        if suffix in suffixes and (binary or suffix != ".dat"):
+            return module
+    if re.match(_ARCHIVES, head):
+        raise InputError("It is a compressed archive. Unpack it first.")
+    if suffix in _BINARY_SUFFIXES:
+        raise InputError(f"It does not begin as a {suffix} file does, so it is damaged or misnamed. Copy it again.")
+    if binary:
+        raise InputError("Its format is not one that celloc reads. 'celloc inspect --help' lists those.")
+    keys = re.findall(rb"(?m)^[ \t]*[A-Za-z_]\w*:(?:\s|$)", head)
+    return "documents" if len(keys) > 3 or head.startswith(b"%YAML") else "text"

@@ -1,0 +1,87 @@
+"""Calibrations in YAML or JSON: Kalibr, DSEC, ROS `camera_info` and OpenCV."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from celloc.errors import InputError
+from celloc.formats import kalibr
+from celloc.formats.calibration import Calibration, numbers
+from celloc.formats.parts import Address, Kind, Part, decoding
+from celloc.formats.pose_rows import matrix_pose
+
+MAX_BYTES = 1 << 20
+_MATRIX_KEYS = ("cameramatrix", "k", "m", "intrinsicmatrix", "mtx")
+_DISTORTION_KEYS = ("distortioncoefficients", "distortioncoeffs", "distcoeffs", "distcoeff", "distortion", "dist", "d")
+
+
+class _Loader(yaml.SafeLoader):
+    """Safe, and able to read OpenCV's tagged matrices."""
+
+
+_Loader.add_multi_constructor("tag:yaml.org,2002:opencv-", lambda loader, _, node: loader.construct_mapping(node, True))
+
+
+def load_document(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError("It is over 1 MB, too large for a calibration. Check that this is the right file.")
+    text = path.read_text("utf-8-sig", errors="replace").replace("\t", " ")
+    # OpenCV's first line is not YAML, and its older releases leave out the space after a colon.
+    text = re.sub(r"(?m)^( *\w+):(?=[\d\[])", r"\1: ", re.sub(r"\A\s*%YAML.*", "", text))
+    with decoding("YAML"):
+        document = next((found for found in yaml.load_all(text, _Loader) if found is not None), None)
+    return {str(key): value for key, value in document.items()} if isinstance(document, dict) else {}
+
+
+def parts(address: Address, kind: Kind | None) -> list[Part]:
+    document = load_document(address.path)
+    found = [*kalibr.parts(document), *_dsec_parts(document), *_matrix_parts(document)]
+    if not found:
+        raise InputError(
+            "It has no camera or transform in a known layout. "
+            "Give a Kalibr camera chain, a ROS camera_info, or a calibration from OpenCV or DSEC."
+        )
+    return found
+
+
+def _dsec_parts(document: Mapping[str, Any]) -> Iterator[Part]:
+    cameras = document.get("intrinsics")
+    for name, entry in cameras.items() if isinstance(cameras, dict) else ():
+        if isinstance(entry, dict) and "camera_matrix" in entry:
+            raw_events = entry.get("camera_type") == "event" and not entry.get("is_rectified")
+            label = f"events/{entry.get('camera_location')}" if raw_events else ""
+            yield Part("camera", "DSEC", partial(Calibration.from_kalibr, entry), str(name), label, name == "cam0")
+
+
+def _matrix_parts(document: Mapping[str, Any]) -> Iterator[Part]:
+    """ROS and OpenCV, whose keys differ from tool to tool mostly in case and underscores."""
+    fields = {key.lower().replace("_", ""): value for key, value in document.items()}
+    if any(key in fields for key in _MATRIX_KEYS):
+        format = "ROS camera_info" if "distortionmodel" in fields else "OpenCV"
+        yield Part("camera", format, partial(_matrix_calibration, fields))
+    if "tbodycamera" not in fields and len(fields) == 1 and fields.keys() <= {"t", "matrix", "transform", "extrinsic"}:
+        yield Part("extrinsic", "matrix", lambda: matrix_pose(numbers(*fields.values(), "transform")))
+
+
+def _matrix_calibration(fields: Mapping[str, Any]) -> Calibration:
+    def first(*keys: str) -> Any:
+        return next((fields[key] for key in keys if key in fields), None)
+
+    distortion = first(*_DISTORTION_KEYS)
+    if distortion is None:
+        raise InputError("It has a camera matrix but no distortion_coefficients. Add them, as zeros if there are none.")
+    model = first("distortionmodel") or ("fisheye" if first("fisheyemodel", "fisheye") else None)
+    if not model and first("fisheyemodel", "fisheye") is None and len(numbers(distortion, "distortion")) == 4:
+        if numbers(distortion, "distortion")[2:].any() and abs(numbers(distortion, "distortion")[2:]).max() > 0.01:
+            raise InputError(
+                "Its four distortion coefficients could be of either of OpenCV's models. "
+                "Add the line 'distortion_model: fisheye' or 'distortion_model: radtan'."
+            )
+    size = [first("imagewidth", "width"), first("imageheight", "height")]
+    return Calibration.of(
+        first(*_MATRIX_KEYS), model, distortion, size if any(size) else first("imagesize", "resolution")
+    )

@@ -1,0 +1,113 @@
+"""What a file holds, and how a user names one part of it."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from celloc.errors import InputError
+
+Kind = Literal["events", "map", "camera", "poses", "extrinsic", "model"]
+FileName = str | os.PathLike[str]
+MICROSECONDS_IN = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
+COPY_AGAIN = "Copy or export it again."
+
+
+@dataclass(frozen=True)
+class Address:
+    """A file, and what follows `#` in its name: the name of a part, a time unit or a sensor size, between commas."""
+
+    path: Path
+    name: str = ""
+    unit: str | None = None
+    size: tuple[int, int] | None = None
+
+    @classmethod
+    def parse(cls, given: FileName) -> "Address":
+        whole = Path(given).expanduser()
+        file, mark, options = os.fspath(given).rpartition("#")
+        if not mark or whole.exists() or not Path(file).expanduser().exists():
+            return cls(whole)
+        names, unit, size = [], None, None
+        for option in options.split(","):
+            if option in MICROSECONDS_IN:
+                unit = option
+            elif sides := re.fullmatch(r"(\d+)x(\d+)", option):
+                size = int(sides[1]), int(sides[2])
+            else:
+                names.append(option)
+        return cls(Path(file).expanduser(), ",".join(names), unit, size)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One thing in a file. `load` gives a Recording, chunks of points, a Calibration, a Trajectory or a 4x4 pose.
+
+    `label` holds further words that say which sensor it belongs to. `usual` marks the part that the format's
+    convention puts first.
+    """
+
+    kind: Kind
+    format: str
+    load: Callable[[], Any]
+    name: str = ""
+    label: str = ""
+    usual: bool = False
+
+
+class FileError(InputError):
+    """An InputError that already names its file."""
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Put the file's name before any complaint about it."""
+    try:
+        yield
+    except FileError:
+        raise
+    except InputError as error:
+        raise FileError(f"{path}: {error}") from error
+    except OSError as error:
+        if error.errno is None:
+            raise FileError(f"{path}: The file is damaged or cut short ({error}). {COPY_AGAIN}") from error
+        raise FileError(f"{path}: {error.strerror}. Check the path and its permissions.") from error
+
+
+@contextmanager
+def decoding(format: str) -> Iterator[None]:
+    """Around another library's parser, which may raise anything at all on a damaged file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200] or type(error).__name__
+        raise InputError(f"This {format} file is damaged or cut short ({cause}). {COPY_AGAIN}") from error
+
+
+def cut_short(promised: int, found: int, things: str) -> InputError:
+    return InputError(f"The file is cut short: it promises {promised:,} {things} and holds {found:,}. {COPY_AGAIN}")
+
+
+def named(parts: Sequence[Part], name: str) -> list[Part]:
+    """The parts of this name or, failing that, those whose name has it between slashes."""
+    wanted = name.strip("/")
+    found = [part for part in parts if part.name.strip("/") == wanted]
+    found = found or [part for part in parts if f"/{wanted}/" in f"/{part.name}/"]
+    if not found:
+        options = ", ".join(part.name for part in parts if part.name)
+        raise InputError(f"Nothing here is named {name!r}. " + (f"Choose from: {options}." if options else "Omit it."))
+    return found
+
+
+def only(parts: Sequence[Part], path: Path) -> Part:
+    if len(parts) > 1:
+        raise InputError(
+            f"There are {len(parts)} choices of {parts[0].kind}: {', '.join(part.name for part in parts)}. "
+            f"Name one after the file, as in '{path.name}#{parts[0].name}'."
+        )
+    return parts[0]

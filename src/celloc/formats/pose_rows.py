@@ -1,0 +1,54 @@
+"""Checked poses from the numbers in a file."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from celloc.arrays import Array
+from celloc.errors import InputError
+from celloc.geometry.poses import make_pose
+from celloc.geometry.trajectory import Trajectory
+
+# Wide enough for numbers typed with two decimals.
+_TOLERANCE = 0.03
+
+
+def from_quaternions(positions: Array, xyzw: Array) -> Array:
+    _refuse(~np.isfinite(np.hstack([positions, xyzw])).all(axis=1), "has a value that is NaN or infinite")
+    _refuse(~xyzw.any(axis=1), "has a quaternion of zeros")
+    _refuse(np.abs(np.hypot.reduce(xyzw, axis=1) - 1) > _TOLERANCE, "has a quaternion whose length is not 1")
+    return make_pose(Rotation.from_quat(xyzw).as_matrix(), positions)
+
+
+def rigid(matrices: Array) -> Array:
+    """(N, 3, 4) or (N, 4, 4) matrices as poses, with their rounding errors removed."""
+    matrices = np.asarray(matrices, np.float64)
+    if matrices.shape[1:] not in ((3, 4), (4, 4)):
+        raise InputError(f"A transform has the shape {matrices.shape[1:]}. Give 3x4 or 4x4 numbers.")
+    _refuse(~np.isfinite(matrices).all(axis=(1, 2)), "has a value that is NaN or infinite")
+    _refuse((np.abs(matrices[:, 3:] - [0, 0, 0, 1]) > 1e-6).any(axis=(1, 2)), "does not end in the row 0 0 0 1")
+    rotations = matrices[:, :3, :3].clip(-2, 2)
+    skewed = np.abs(rotations.mT @ rotations - np.eye(3)).max(axis=(1, 2), initial=0) > _TOLERANCE
+    _refuse(skewed | (np.linalg.det(rotations) <= 0), "is scaled, mirrored or otherwise not a rotation")
+    return make_pose(Rotation.from_matrix(rotations).as_matrix(), matrices[:, :3, 3])
+
+
+def matrix_pose(values: Array) -> Array:
+    """One pose from the 12 or 16 numbers of its matrix, row by row."""
+    if values.size not in (12, 16):
+        raise InputError(f"A transform has {values.size} numbers. Give a 3x4 or 4x4 matrix.")
+    return rigid(values.reshape(1, -1, 4))[0]
+
+
+def trajectory_from(t_us: Array, poses: Array) -> Trajectory:
+    if t_us.shape != (len(poses),):
+        raise InputError(f"There are {len(poses):,} poses but {t_us.size:,} times. Give one time for each pose.")
+    if not len(poses):
+        raise InputError("It holds no poses. Check that this is the right file.")
+    order = np.argsort(t_us, kind="stable")
+    return Trajectory(t_us[order], poses[order])
+
+
+def _refuse(bad: Array, fault: str) -> None:
+    if bad.any():
+        which = f"Pose {bad.argmax() + 1} of {len(bad)}" if len(bad) > 1 else "The pose"
+        raise InputError(f"{which} {fault}. Correct or remove it, and check the order of the columns.")

@@ -1,0 +1,106 @@
+"""Tables of numbers in text: events, XYZ points, poses, a matrix, or RPG's `calib.txt`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.errors import InputError
+from celloc.events.packet import Events
+from celloc.formats import text_poses
+from celloc.formats.calibration import Calibration
+from celloc.formats.columns import EVENT_NAMES, event_order, events_from, required_order
+from celloc.formats.parts import Address, Kind, Part, cut_short
+from celloc.formats.recording import BlockRecording, Recording, span_of
+from celloc.formats.table import Table
+from celloc.formats.times import unit_in_name, unit_of_event_times
+
+_MAP_SUFFIXES = (".xyz", ".pts", ".xyzn", ".xyzrgb", ".asc")
+
+
+def parts(address: Address, kind: Kind | None) -> list[Part]:
+    """What the table looks like. Only if it could be several things does the kind that was asked for decide."""
+    table = Table(address.path)
+    offered: dict[Kind, Part] = {
+        "events": Part("events", "text", lambda: _events(table, address)),
+        "map": Part("map", "XYZ text", lambda: _points(table)),
+        "camera": Part("camera", "RPG calib.txt", lambda: _calibration(table)),
+        "poses": Part("poses", text_poses.pose_format(table) or "", lambda: text_poses.read_poses(table, address)),
+        "extrinsic": Part("extrinsic", "matrix", lambda: text_poses.read_transform(table)),
+    }
+    kinds = _likely_kinds(table)
+    if kind in offered and (kind in kinds or not kinds or (kinds == ["map"] and kind != "map")):
+        return [offered[kind]]
+    if not kinds:
+        raise InputError(f"Rows of {table.width} numbers are not events, points, poses or a camera. Check the file.")
+    return [offered[kinds[0]]]
+
+
+def _likely_kinds(table: Table) -> list[Kind]:
+    rows, kinds = table.first_rows, list[Kind]()
+    if table.path.suffix.lower() in _MAP_SUFFIXES:
+        return ["map"]
+    if len(rows) <= 2 and table.width in (4, 8, 9, 12) and (rows[0, :4] > 10).all():
+        if 0.5 < rows[0, 0] / rows[0, 1] < 2 and (np.abs(rows[0, 4:]) < 100).all():
+            kinds.append("camera")
+    if text_poses.is_transform(table) and (table.width != 4 or (np.abs(rows[:, :3]) <= 1.01).all()):
+        kinds.append("extrinsic")
+    if text_poses.pose_format(table) and _has_rotations(table, rows):
+        kinds.insert(0, "poses")
+    if _named_order(table) or (event_order(rows) and "extrinsic" not in kinds):
+        kinds.append("events")
+    return kinds or (["map"] if table.width >= 3 else [])
+
+
+def _has_rotations(table: Table, rows: Array) -> bool:
+    """Whether the numbers are small where poses have their rotations; a map's colours and coordinates are not."""
+    if table.width not in (8, 12):
+        return True
+    return (
+        not (np.abs(rows[:, 4:7] if table.width == 12 else rows[:, 4:]) > 1.1).any() or table.column("qw") is not None
+    )
+
+
+def _named_order(table: Table) -> list[int]:
+    found = [column for name in EVENT_NAMES if (column := table.column(name)) is not None]
+    return found if len(found) == 4 else []
+
+
+def _events(table: Table, address: Address) -> Recording:
+    t, x, y, p = _named_order(table) or required_order(table.first_rows)
+    stated = unit_in_name(table.names[t]) if table.names else None
+    unit = address.unit or stated or unit_of_event_times(next(table.chunks())[:, t])
+
+    def parse(offset: int, text: bytes) -> Events:
+        rows = table.parse(text, offset)
+        return events_from(rows[:, t], rows[:, x], rows[:, y], rows[:, p], unit).in_order()
+
+    def decode(block: int) -> Events:
+        with table.path.open("rb") as file:
+            offset, length = index[block, :2]
+            file.seek(offset)
+            return parse(offset, file.read(length))
+
+    index = np.array([(offset, len(text), *span_of(parse(offset, text).t_us)) for offset, text in table.blocks()])
+    recording = BlockRecording(table.path, index[:, 2:], decode)
+    if len(table.leading) == 2 and all(side.is_integer() for side in table.leading):
+        recording.size = int(table.leading[0]), int(table.leading[1])
+    return recording
+
+
+def _points(table: Table) -> Iterator[Array]:
+    axes, found = [column for axis in "xyz" if (column := table.column(axis)) is not None], 0
+    for rows in table.chunks():
+        if table.width < 3:
+            raise InputError(f"Its rows have {table.width} numbers. Give x, y and z, in metres.")
+        found += len(rows)
+        yield rows[:, axes if len(axes) == 3 else [0, 1, 2]]
+    if len(table.leading) == 1 and found < table.leading[0] < np.inf:
+        raise cut_short(int(table.leading[0]), found, "points")
+
+
+def _calibration(table: Table) -> Calibration:
+    rows = table.first_rows
+    if len(rows) != 1 or table.width < 4:
+        raise InputError("It is not a calibration. Give a YAML file, or one row of fx fy cx cy k1 k2 p1 p2 k3.")
+    return Calibration.of(rows[0, :4], "radtan", rows[0, 4:], table.leading or None)
