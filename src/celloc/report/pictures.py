@@ -33,7 +33,7 @@ def map_over_events(
 
     At the right pose, the events lie on the borders between colours. `side` is the picture's longer side.
     """
-    view = _view(camera, side)
+    view = picture_view(camera, side)
     return _inked(_depth_colours(visible_depth(point_map, view, T_map_camera)), events, camera, view)
 
 
@@ -41,7 +41,7 @@ def weights_over_events(
     events: Events, matches: Matches, camera: Camera, T_map_camera: Array, side: int = SIDE
 ) -> Array:
     """The points that a pose rests on, over the events: the more weight, the larger and redder the dot."""
-    view = _view(camera, side)
+    view = picture_view(camera, side)
     picture = events_picture(events, camera, side) // 2 + 128
     points = transform(invert(T_map_camera), matches.points_map)
     usable = np.flatnonzero((points[:, 2] > NEAR_METRES) & np.isfinite(matches.weights))
@@ -58,7 +58,7 @@ def weights_over_events(
 
 def events_picture(events: Events, camera: Camera, side: int = SIDE) -> Array:
     """The events alone, dark on white."""
-    view = _view(camera, side)
+    view = picture_view(camera, side)
     return _inked(np.full((view.height, view.width, 3), 255, np.uint8), events, camera, view)
 
 
@@ -77,7 +77,8 @@ def save_png(path: Path, picture: Array) -> None:
         partial.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
 
 
-def _view(camera: Camera, side: int) -> Camera:
+def picture_view(camera: Camera, side: int = SIDE) -> Camera:
+    """The pinhole camera that the pictures are drawn in."""
     scale = side / max(camera.width, camera.height)
     return camera.undistorted().resized(max(1, round(camera.width * scale)), max(1, round(camera.height * scale)))
 

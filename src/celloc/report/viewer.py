@@ -1,0 +1,75 @@
+"""A run as it goes, in the Rerun viewer."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from celloc.errors import InputError
+from celloc.events.packet import Events
+from celloc.localizer import Estimate, Localizer
+from celloc.maps.point_map import LEVEL_VOXELS
+from celloc.report.pictures import events_picture, picture_view
+
+_MAX_MAP_POINTS = 2_000_000
+_TRUSTED_COLOUR, _UNTRUSTED_COLOUR = (0, 114, 178), (230, 159, 0)
+
+
+class Viewer:
+    """Opens the viewer, or writes an .rrd file for it. Its numbers are float32, so the map's centre is its origin."""
+
+    def __init__(self, localizer: Localizer, file: Path | None = None) -> None:
+        try:
+            import rerun
+        except ImportError as error:
+            raise InputError(
+                "--rerun needs the Rerun viewer. Run pip install '.[rerun]' in celloc's folder, or leave the flag out."
+            ) from error
+        self._rerun, self._camera = rerun, localizer.camera
+        self._stream = rerun.RecordingStream("celloc")
+        if file is not None:
+            self._stream.save(file)
+        else:
+            try:
+                self._stream.spawn()
+            except RuntimeError as error:
+                raise InputError(f"--rerun: the viewer did not start ({error}). Leave the flag out.") from error
+
+        point_map, view = localizer.point_map, picture_view(localizer.camera)
+        self._origin = point_map.bounds.mean(axis=0)
+        counts = (point_map.level_ends[:, :-1] - point_map.starts[:-1, None]).sum(axis=0)
+        points = point_map.points(LEVEL_VOXELS[counts <= _MAX_MAP_POINTS].min(initial=LEVEL_VOXELS[0]))
+        lens = rerun.Pinhole(
+            focal_length=[view.fx, view.fy],
+            principal_point=[view.cx + 0.5, view.cy + 0.5],
+            resolution=[view.width, view.height],
+        )
+        self._stream.log("map/points", rerun.Points3D(points - self._origin, colors=(150, 150, 150)), static=True)
+        self._stream.log("map/camera/events", lens, static=True)
+
+    def show(self, estimate: Estimate, events: Events | None) -> None:
+        rerun, log = self._rerun, self._stream.log
+        self._stream.set_time("time", timestamp=np.datetime64(int(estimate.t_us), "us"))
+        log(
+            "status",
+            rerun.TextLog(f"{estimate.status} {estimate.reason}", level="INFO" if estimate.trusted else "WARN"),
+        )
+        if events is not None:
+            log("map/camera/events", rerun.Image(events_picture(events, self._camera)[..., 0]).compress())
+        if estimate.T_map_camera is None or estimate.covariance is None:
+            log("map/two_sigma", rerun.Clear(recursive=False))
+            return
+        position = estimate.T_map_camera[:3, 3] - self._origin
+        colour = _TRUSTED_COLOUR if estimate.trusted else _UNTRUSTED_COLOUR
+        variances, axes = np.linalg.eigh(estimate.covariance[:3, :3])
+        turn = Rotation.from_matrix(axes * np.sign(np.linalg.det(axes))).as_quat()
+        ellipsoid = rerun.Ellipsoids3D(
+            centers=[position], half_sizes=[2 * np.sqrt(variances)], quaternions=[turn], colors=colour
+        )
+        log("map/two_sigma", ellipsoid)
+        log("map/camera", rerun.Transform3D(translation=position, mat3x3=estimate.T_map_camera[:3, :3]))
+        log("sigma/metres", rerun.Scalars(estimate.sigma_m))
+        log("sigma/degrees", rerun.Scalars(estimate.sigma_deg))
+
+    def close(self) -> None:
+        self._stream.disconnect()

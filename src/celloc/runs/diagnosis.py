@@ -1,0 +1,204 @@
+"""When few poses are trusted: undo each usual mistake on a few frames, and name the one whose undoing helps."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from celloc.arrays import Array
+from celloc.events.packet import Events
+from celloc.geometry.camera import Camera
+from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert, make_pose, pose_distance
+from celloc.localizer import Localizer
+from celloc.maps.point_map import PointMap
+from celloc.maps.render import render
+
+MAX_SOLVES = 30
+_CONFIRMATIONS = 2
+_MIN_DEPTH_SHARE = 0.03
+_WIDER = 3
+_MAX_RESCALED_POINTS = 5_000_000
+_T_BODY_FRD_CAMERA = np.array([[0.0, 0, 1, 0], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
+_T_OPENGL_CAMERA = np.diag([1.0, -1, -1, 1])
+_TIME_UNITS = (("milliseconds", "ms", 1e3), ("microseconds", "us", 1e6), ("nanoseconds", "ns", 1e9))
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """A frame to solve again."""
+
+    events: Events
+    T_map_guess: Array
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """The inputs as they would be without one mistake."""
+
+    advice: str
+    guesses: Array
+    point_map: PointMap
+    camera: Camera
+    widening: float = 1
+
+
+def diagnose(
+    localizer: Localizer, probes: Sequence[Probe], init_error: tuple[float, float], T_body_camera: Array | None = None
+) -> str:
+    """Advice on frames that were not trusted, from at most `MAX_SOLVES` more queries. It changes no input."""
+    given = _Trial("", np.array([probe.T_map_guess for probe in probes]), localizer.point_map, localizer.camera)
+    needed, solves = min(_CONFIRMATIONS, len(probes)), 0
+    for trial in _trials(given, probes, init_error, T_body_camera):
+        solver = Localizer(
+            trial.point_map, trial.camera, localizer.method, str(localizer.method.device), localizer.seed
+        )
+        bounds = (trial.widening * init_error[0], min(trial.widening * init_error[1], 180))
+        confirmed = 0
+        for index, (probe, guess) in enumerate(zip(probes, trial.guesses, strict=True)):
+            if confirmed + len(probes) - index < needed or solves == MAX_SOLVES:
+                break
+            if not _sees_map(trial, guess):
+                continue
+            solves += 1
+            estimate = solver.localize(probe.events, guess, bounds)
+            # A wider search that ends inside the first bounds is only a second roll of the dice.
+            if estimate.trusted and estimate.T_map_camera is not None:
+                confirmed += trial.widening == 1 or not _near(estimate.T_map_camera, guess, init_error)
+            if confirmed == needed:
+                return f"{trial.advice} With that change, {confirmed} of {index + 1} frames tried again were trusted."
+    if not any(_sees_map(given, guess) for guess in given.guesses):
+        low, high = given.point_map.bounds
+        return (
+            f"The guesses see little or none of the map. One is at {_point(given.guesses[0, :3, 3])}, and the map "
+            f"reaches from {_point(low)} to {_point(high)}. Give poses in the map's frame, and both in metres."
+        )
+    return (
+        "None of the usual mistakes in poses, units or calibration explains the untrusted frames. Look at the 'Before' "
+        "pictures in report.html: if the map shows another place than the events do, check the guesses and "
+        "--time-offset; if it shows the same place, the scene may have too few edges in depth."
+    )
+
+
+def clock_advice(poses_span_us: tuple[int, int], events_span_us: tuple[int, int]) -> str:
+    """The likely remedy for poses whose times miss those of the events."""
+    (pose_start, pose_end), (start, end) = map(int, poses_span_us), map(int, events_span_us)
+    pose_length, length = pose_end - pose_start, end - start
+    for unit, short, scale in _TIME_UNITS:
+        # Clocks that start near zero overlap at any scale, so the lengths must also agree better than they did.
+        longer = pose_length == 0 or pose_length > math.sqrt(scale) * length
+        if longer and pose_start / scale <= end and start <= pose_end / scale:
+            return f"The poses' times look like {unit}: add #{short} to the pose file's name."
+        shorter = pose_length * math.sqrt(scale) < length
+        if shorter and pose_start * scale <= end and start <= pose_end * scale:
+            return f"The poses' times are {scale:,.0f} times too small, or the events' too large: check both units."
+    offset_s = (start - pose_start) / 1e6
+    return f"If the clocks differ and both files start at the same moment, give --time-offset {offset_s:.6f}."
+
+
+def _trials(
+    given: _Trial, probes: Sequence[Probe], init_error: tuple[float, float], T_body_camera: Array | None
+) -> Iterator[_Trial]:
+    """Mistakes that leave a mark on the inputs come first, then the commonest."""
+    extrinsic = np.eye(4) if T_body_camera is None else T_body_camera
+    written = given.guesses @ invert(extrinsic)
+    yield from _unit_trials(given, written, extrinsic)
+    yield from _resolution_trials(given, probes)
+    tried = [given.guesses]
+    for advice, guesses in _pose_readings(written, T_body_camera):
+        if not any(_near(guesses, earlier, init_error) for earlier in tried):
+            tried.append(guesses)
+            yield replace(given, advice=advice, guesses=guesses)
+    wider = f"{_WIDER * init_error[0]:g} {min(_WIDER * init_error[1], 180):g}"
+    yield replace(given, advice=f"The guesses seem rougher than stated. Give --init-error {wider}.", widening=_WIDER)
+
+
+def _pose_readings(written: Array, T_body_camera: Array | None) -> Iterator[tuple[str, Array]]:
+    """Camera poses under other readings of the pose file: one mistake, then two."""
+    contents = {
+        "The poses seem to be inverted (camera from map). Invert them: their translation is the position in the map.": (
+            invert(written)
+        ),
+        "The quaternions seem to be in the order w x y z. Write them as x y z w.": _rolled_quaternions(written, -1),
+        "The quaternions seem to be x y z w in a format that has w first. Move w first.": _rolled_quaternions(
+            written, 1
+        ),
+    }
+    if T_body_camera is None:
+        mounts = {
+            "The poses seem to be a body's, with x forward and z up. Give --extrinsic forward.": T_BODY_FORWARD_CAMERA,
+            "The poses seem to be a body's, with x forward and z down. Give its --extrinsic.": _T_BODY_FRD_CAMERA,
+            "The poses seem to have OpenGL's axes, y up and z back. Turn them half a turn about x.": _T_OPENGL_CAMERA,
+        }
+    else:
+        mounts = {
+            "The poses seem to be the camera's already. Leave --extrinsic out.": np.eye(4),
+            "The extrinsic seems to be inverted. Give T_body_camera, the camera's pose on the body.": (
+                invert(T_body_camera)
+            ),
+        }
+    for advice, poses in contents.items():
+        yield advice, poses if T_body_camera is None else poses @ T_body_camera
+    for advice, mount in mounts.items():
+        yield advice, written @ mount
+    mount_advice, mount = next(iter(mounts.items()))
+    for advice, poses in contents.items():
+        yield f"{advice} {mount_advice}", poses @ mount
+
+
+def _unit_trials(given: _Trial, written: Array, extrinsic: Array) -> Iterator[_Trial]:
+    point_map = given.point_map
+    # Surfaces in metres put hundreds of points into a tile.
+    scattered = len(point_map) < 20 * len(point_map.origins)
+    outside = not any(_sees_map(given, guess) for guess in given.guesses)
+    for unit, scale in (("millimetres", 1000), ("centimetres", 100)):
+        rescaled = make_pose(written[:, :3, :3], written[:, :3, 3] / scale) @ extrinsic
+        remedy = f"to be in {unit}. Divide the coordinates by {scale}."
+        if scattered:
+            step = len(point_map) // _MAX_RESCALED_POINTS + 1
+            in_metres = PointMap(point_map.points()[::step] / scale)
+            yield replace(given, advice=f"The map seems {remedy}", point_map=in_metres)
+            yield replace(given, advice=f"The map and the poses seem {remedy}", point_map=in_metres, guesses=rescaled)
+        elif outside:
+            yield replace(given, advice=f"The poses seem {remedy}", guesses=rescaled)
+
+
+def _resolution_trials(given: _Trial, probes: Sequence[Probe]) -> Iterator[_Trial]:
+    camera = given.camera
+    width = 1 + max(int(probe.events.x.max()) for probe in probes)
+    height = 1 + max(int(probe.events.y.max()) for probe in probes)
+    if width < 0.9 * camera.width:
+        advice = (
+            f"The calibration is for {camera.width}x{camera.height} pixels, but the events fill only {width}x{height}. "
+            "Use a calibration at the recording's resolution."
+        )
+        yield replace(given, advice=advice, camera=camera.resized(width, height))
+    centred_on = max(1, round(2 * camera.cx + 1))
+    if not 0.8 < (scale := camera.width / centred_on) < 1.25:
+        advice = (
+            f"The calibration's fx, fy, cx and cy seem to be for another resolution, about {centred_on} pixels wide "
+            f"and not {camera.width}. Use a calibration at the recording's resolution."
+        )
+        fx, fy, cx, cy = (camera.intrinsics * scale).tolist()
+        yield replace(given, advice=advice, camera=replace(camera, fx=fx, fy=fy, cx=cx, cy=cy))
+
+
+def _rolled_quaternions(poses: Array, shift: int) -> Array:
+    quaternions = np.roll(Rotation.from_matrix(poses[:, :3, :3]).as_quat(), shift, axis=1)
+    return make_pose(Rotation.from_quat(quaternions).as_matrix(), poses[:, :3, 3])
+
+
+def _sees_map(trial: _Trial, T_map_guess: Array) -> bool:
+    view = trial.camera.undistorted().resized(64, 48)
+    return bool((render(trial.point_map, view, T_map_guess).depth > 0).mean() > _MIN_DEPTH_SHARE)
+
+
+def _near(first: Array, second: Array, init_error: tuple[float, float]) -> bool:
+    """Whether a search from one would have found the other. A bound on each axis reaches root 3 times as far."""
+    metres, radians = pose_distance(first, second)
+    return bool((metres < 3**0.5 * init_error[0]).all() and (np.degrees(radians) < 3**0.5 * init_error[1]).all())
+
+
+def _point(position: Array) -> str:
+    return "({:.1f}, {:.1f}, {:.1f})".format(*position)
