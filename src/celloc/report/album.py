@@ -7,7 +7,9 @@ import cv2
 
 from celloc.arrays import Array
 from celloc.events.packet import Events
-from celloc.localizer import Estimate, Localizer
+from celloc.geometry.camera import Camera
+from celloc.localizer import Estimate
+from celloc.maps.point_map import PointMap
 from celloc.report.pictures import map_over_events, weights_over_events
 from celloc.report.sampling import Allowance, EvenSample
 
@@ -31,24 +33,24 @@ class Shot:
 class Album:
     """Trusted and untrusted frames are sampled apart, so that a rare kind is shown too."""
 
-    def __init__(self, localizer: Localizer) -> None:
-        self._map, self._camera = localizer.point_map, localizer.camera
+    def __init__(self, camera: Camera) -> None:
+        self._camera = camera
         self._samples = {trusted: EvenSample[Shot](_FRAMES_OF_A_KIND) for trusted in (True, False)}
         self._allowance = Allowance(_SHARE_OF_RUN, _HEAD_START_S)
 
-    def offer(self, row: int, estimate: Estimate, events: Events, T_map_guess: Array) -> None:
+    def offer(self, row: int, estimate: Estimate, events: Events, T_map_guess: Array, point_map: PointMap) -> None:
         sample = self._samples[estimate.trusted]
         if sample.wants_next() and (self._allowance.covers() or not sample.items):
             with self._allowance.spending():
-                sample.keep(self._shot(row, estimate, events, T_map_guess))
+                sample.keep(self._shot(row, estimate, events, T_map_guess, point_map))
 
     def shots(self) -> list[Shot]:
         return [shot for sample in self._samples.values() for shot in sample.items]
 
-    def _shot(self, row: int, estimate: Estimate, events: Events, T_map_guess: Array) -> Shot:
-        before, after, weights = jpeg_address(map_over_events(events, self._map, self._camera, T_map_guess)), None, None
+    def _shot(self, row: int, estimate: Estimate, events: Events, T_map_guess: Array, point_map: PointMap) -> Shot:
+        before, after, weights = jpeg_address(map_over_events(events, point_map, self._camera, T_map_guess)), None, None
         if estimate.T_map_camera is not None:
-            after = jpeg_address(map_over_events(events, self._map, self._camera, estimate.T_map_camera))
+            after = jpeg_address(map_over_events(events, point_map, self._camera, estimate.T_map_camera))
             if estimate.matches is not None:
                 weights = jpeg_address(
                     weights_over_events(events, estimate.matches, self._camera, estimate.T_map_camera)

@@ -87,7 +87,7 @@ def clock_advice(poses_span_us: tuple[int, int], events_span_us: tuple[int, int]
     pose_length, length = pose_end - pose_start, end - start
     for unit, short, scale in _TIME_UNITS:
         # Clocks that start near zero overlap at any scale, so the lengths must also agree better than they did.
-        longer = pose_length == 0 or pose_length > math.sqrt(scale) * length
+        longer = pose_length > math.sqrt(scale) * length if pose_length else start > length
         if longer and pose_start / scale <= end and start <= pose_end / scale:
             return f"The poses' times look like {unit}: add #{short} to the pose file's name."
         shorter = pose_length * math.sqrt(scale) < length

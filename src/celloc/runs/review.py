@@ -11,6 +11,7 @@ from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.trajectory import Trajectory
 from celloc.localizer import DEFAULT_INIT_ERROR, Estimate, Localizer
+from celloc.maps.point_map import PointMap
 from celloc.metrics import WRONG_DEGREES, WRONG_METRES
 from celloc.report.album import Album
 from celloc.report.log import RunLog
@@ -54,15 +55,24 @@ class Review:
         self._localizer, self._init_error, self._guesses = localizer, init_error, guesses
         self._T_body_camera, self._time_offset_s = T_body_camera, time_offset_s
         self._viewer = Viewer(localizer, rerun if isinstance(rerun, Path) else None) if rerun else None
-        self._log, self._album = RunLog(truth), Album(localizer)
+        self._log, self._album = RunLog(truth), Album(localizer.camera)
         self._probes = EvenSample[diagnosis.Probe](2 * _PROBES - 1)
         self._answers = EvenSample[tuple[Events, Array]](_SOLVED_AGAIN)
         self._allowance = Allowance(_SOLVING_AGAIN_SHARE_OF_RUN)
         self._last_pose: Array | None = None
         self._trusted = self._solvable = 0
 
-    def add(self, estimate: Estimate, events: Events | None, T_map_camera_guess: Array | None) -> None:
-        """One frame, with its window of events and its guess; without a guess, the previous pose stands in."""
+    def add(
+        self,
+        estimate: Estimate,
+        events: Events | None,
+        T_map_camera_guess: Array | None,
+        point_map: PointMap | None = None,
+    ) -> None:
+        """One frame, with its window of events and its guess; without a guess, the previous pose stands in.
+
+        `point_map` is drawn in place of the localizer's, for data that has a map for each frame.
+        """
         guess = self._last_pose if T_map_camera_guess is None else T_map_camera_guess
         self._last_pose = guess if estimate.T_map_camera is None else estimate.T_map_camera
         self._log.add(estimate, guess)
@@ -71,7 +81,7 @@ class Review:
             self._viewer.show(estimate, events)
         if events is None or guess is None:
             return
-        self._album.offer(len(self._log) - 1, estimate, events, guess)
+        self._album.offer(len(self._log) - 1, estimate, events, guess, point_map or self._localizer.point_map)
         if estimate.trusted and estimate.T_map_camera is not None:
             self._solvable += 1
             if self._log.truth is None and self._answers.wants_next():
