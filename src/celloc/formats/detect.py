@@ -55,6 +55,8 @@ def _module(path: Path) -> str:
     for module, suffixes in _SUFFIXES.items():
         if suffix in suffixes and (binary or suffix != ".dat"):
             return module
+    if path.name.lower().endswith((".db3.zstd", ".mcap.zstd")):
+        return "bags"
     if re.match(_ARCHIVES, head):
         raise InputError("It is a compressed archive. Unpack it first.")
     if suffix in _BINARY_SUFFIXES:

@@ -15,6 +15,7 @@ from celloc.formats.parts import Address, Kind, Part, decoding
 from celloc.formats.pose_rows import matrix_pose
 
 MAX_BYTES = 1 << 20
+_LARGEST_TANGENTIAL = 0.005
 _MATRIX_KEYS = ("cameramatrix", "k", "m", "intrinsicmatrix", "mtx")
 _DISTORTION_KEYS = ("distortioncoefficients", "distortioncoeffs", "distcoeffs", "distcoeff", "distortion", "dist", "d")
 
@@ -26,8 +27,8 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_multi_constructor("tag:yaml.org,2002:opencv-", lambda loader, _, node: loader.construct_mapping(node, True))
 
 
-def load_document(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MAX_BYTES:
+def load_document(path: Path, any_size: bool = False) -> dict[str, Any]:
+    if path.stat().st_size > MAX_BYTES and not any_size:
         raise InputError("It is over 1 MB, too large for a calibration. Check that this is the right file.")
     text = path.read_text("utf-8-sig", errors="replace").replace("\t", " ")
     # OpenCV's first line is not YAML, and its older releases leave out the space after a colon.
@@ -63,7 +64,7 @@ def _matrix_parts(document: Mapping[str, Any]) -> Iterator[Part]:
     if any(key in fields for key in _MATRIX_KEYS):
         format = "ROS camera_info" if "distortionmodel" in fields else "OpenCV"
         yield Part("camera", format, partial(_matrix_calibration, fields))
-    if "tbodycamera" not in fields and len(fields) == 1 and fields.keys() <= {"t", "matrix", "transform", "extrinsic"}:
+    if len(fields) == 1 and fields.keys() <= {"t", "matrix", "transform", "extrinsic"}:
         yield Part("extrinsic", "matrix", lambda: matrix_pose(numbers(*fields.values(), "transform")))
 
 
@@ -74,13 +75,14 @@ def _matrix_calibration(fields: Mapping[str, Any]) -> Calibration:
     distortion = first(*_DISTORTION_KEYS)
     if distortion is None:
         raise InputError("It has a camera matrix but no distortion_coefficients. Add them, as zeros if there are none.")
-    model = first("distortionmodel") or ("fisheye" if first("fisheyemodel", "fisheye") else None)
-    if not model and first("fisheyemodel", "fisheye") is None and len(numbers(distortion, "distortion")) == 4:
-        if numbers(distortion, "distortion")[2:].any() and abs(numbers(distortion, "distortion")[2:]).max() > 0.01:
-            raise InputError(
-                "Its four distortion coefficients could be of either of OpenCV's models. "
-                "Add the line 'distortion_model: fisheye' or 'distortion_model: radtan'."
-            )
+    fisheye, values = first("fisheyemodel", "fisheye"), numbers(distortion, "distortion coefficients")
+    model = first("distortionmodel") or ("fisheye" if fisheye else None)
+    # OpenCV's radtan calibration gives five coefficients or more, and its fisheye calibration four.
+    if not model and fisheye is None and len(values) == 4 and abs(values[2:]).max() > _LARGEST_TANGENTIAL:
+        raise InputError(
+            "Its four distortion coefficients could be of either of OpenCV's models. "
+            "Add the line 'distortion_model: fisheye' or 'distortion_model: radtan'."
+        )
     size = [first("imagewidth", "width"), first("imageheight", "height")]
     return Calibration.of(
         first(*_MATRIX_KEYS), model, distortion, size if any(size) else first("imagesize", "resolution")

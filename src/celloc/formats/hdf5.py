@@ -102,8 +102,13 @@ def _readable(data: h5py.Dataset) -> h5py.Dataset:
                 f"{data.name} needs the HDF5 filter {code} ({name.decode(errors='replace')}), which is not installed. "
                 f"{remedy}, or set HDF5_PLUGIN_PATH to the filter's folder."
             )
-    if data.size and not data.is_virtual and data.id.get_space_status() == h5py.h5d.SPACE_STATUS_NOT_ALLOCATED:
-        raise InputError(f"{data.name} promises {len(data):,} rows, but none were written. Export it again.")
+    # HDF5 reads rows that were never written as zeros.
+    if data.chunks:
+        complete = data.id.get_num_chunks() >= np.prod(np.ceil(np.divide(data.shape, data.chunks)))
+    else:
+        complete = data.is_virtual or data.external or data.id.get_storage_size() >= data.nbytes
+    if not complete:
+        raise InputError(f"{data.name} promises {len(data):,} rows, but not all were written. Export it again.")
     return data
 
 

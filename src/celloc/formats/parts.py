@@ -10,10 +10,13 @@ from typing import Any, Literal
 
 from celloc.errors import InputError
 
-Kind = Literal["events", "map", "camera", "poses", "extrinsic", "model"]
+Kind = Literal["events", "map", "poses", "camera", "extrinsic", "model"]
 FileName = str | os.PathLike[str]
 MICROSECONDS_IN = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 COPY_AGAIN = "Copy or export it again."
+FRAME_CAMERA = "frame camera"
+KITTI_POSES = "KITTI poses"
+_MAX_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ def reading(path: Path) -> Iterator[None]:
     except FileError:
         raise
     except InputError as error:
-        raise FileError(f"{path}: {error}") from error
+        raise FileError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
     except OSError as error:
         if error.errno is None:
             raise FileError(f"{path}: The file is damaged or cut short ({error}). {COPY_AGAIN}") from error
@@ -78,7 +81,7 @@ def reading(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def decoding(format: str) -> Iterator[None]:
+def decoding(format: str, remedy: str = COPY_AGAIN) -> Iterator[None]:
     """Around another library's parser, which may raise anything at all on a damaged file."""
     try:
         yield
@@ -86,7 +89,7 @@ def decoding(format: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:200] or type(error).__name__
-        raise InputError(f"This {format} file is damaged or cut short ({cause}). {COPY_AGAIN}") from error
+        raise InputError(f"This {format} file is damaged or cut short ({cause}). {remedy}") from error
 
 
 def cut_short(promised: int, found: int, things: str) -> InputError:
@@ -94,12 +97,17 @@ def cut_short(promised: int, found: int, things: str) -> InputError:
 
 
 def named(parts: Sequence[Part], name: str) -> list[Part]:
-    """The parts of this name or, failing that, those whose name has it between slashes."""
+    """The parts of this name or, failing that, those whose name has it between slashes.
+
+    With no name, or a file of KITTI poses, where the name is that of its times, this is all of them.
+    """
+    if not name or parts[0].format == KITTI_POSES:
+        return list(parts)
     wanted = name.strip("/")
     found = [part for part in parts if part.name.strip("/") == wanted]
     found = found or [part for part in parts if f"/{wanted}/" in f"/{part.name}/"]
     if not found:
-        options = ", ".join(part.name for part in parts if part.name)
+        options = _listed(parts)
         raise InputError(f"Nothing here is named {name!r}. " + (f"Choose from: {options}." if options else "Omit it."))
     return found
 
@@ -107,7 +115,12 @@ def named(parts: Sequence[Part], name: str) -> list[Part]:
 def only(parts: Sequence[Part], path: Path) -> Part:
     if len(parts) > 1:
         raise InputError(
-            f"There are {len(parts)} choices of {parts[0].kind}: {', '.join(part.name for part in parts)}. "
+            f"There are {len(parts)} choices of {parts[0].kind}: {_listed(parts)}. "
             f"Name one after the file, as in '{path.name}#{parts[0].name}'."
         )
     return parts[0]
+
+
+def _listed(parts: Sequence[Part]) -> str:
+    names = list(dict.fromkeys(part.name for part in parts if part.name))
+    return ", ".join(names[:_MAX_LISTED] + ["..."] * (len(names) > _MAX_LISTED))

@@ -15,7 +15,7 @@ from celloc.errors import InputError
 from celloc.events.source import EventSource
 from celloc.formats.calibration import Calibration
 from celloc.formats.detect import contents
-from celloc.formats.parts import Address, FileName, Kind, Part, named, only, reading
+from celloc.formats.parts import FRAME_CAMERA, Address, FileName, Kind, Part, named, only, reading
 from celloc.formats.recording import Recording
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA
@@ -30,10 +30,13 @@ def read_events(path: FileName) -> Recording:
     """Open a recording; its events are read when they are asked for. Of M3ED's and MVSEC's two, the left is taken."""
     address = Address.parse(path)
     with reading(address.path):
-        part = _usual(_candidates(address, "events"), address)
-        recording: Recording = part.load()
-        recording.name, recording.size = part.name, address.size or recording.size
-        return recording
+        return open_recording(_usual(_candidates(address, "events"), address), address)
+
+
+def open_recording(part: Part, address: Address) -> Recording:
+    recording: Recording = part.load()
+    recording.name, recording.size = part.name, address.size or recording.size
+    return recording
 
 
 def read_points(path: FileName) -> Iterator[Array]:
@@ -73,6 +76,10 @@ def read_camera(path: FileName | None = None, events: EventSource | None = None)
                 logging.getLogger(__name__).warning("%s: using %s; it also holds %s.", address.path, part.name, others)
         else:
             part = only(_of_these_events(parts, events), address.path)
+        if path is None and part.label == FRAME_CAMERA:
+            raise InputError(
+                f"Its only calibration, {part.name}, is that of a frame camera. Give the event camera's (--camera)."
+            )
         calibration: Calibration = part.load()
         return calibration.camera(calibration.size or address.size or _sensor_size(calibration, events, address))
 
@@ -94,8 +101,7 @@ def _candidates(address: Address, kind: Kind) -> list[Part]:
         wanted = _NOUNS.get(kind, kind)
         found = f"It holds {held}, not {wanted}" if held else f"Nothing in it is laid out as {wanted}"
         raise InputError(f"{found}. Give a file with {wanted}{' (--camera)' if kind == 'camera' else ''}.")
-    # The one part of a KITTI pose file takes the name as that of its times.
-    return named(parts, address.name) if address.name and parts[0].format != "KITTI poses" else parts
+    return named(parts, address.name)
 
 
 def _usual(parts: list[Part], address: Address) -> Part:
@@ -111,6 +117,7 @@ def _of_these_events(parts: list[Part], events: EventSource | None) -> list[Part
     tests = [
         lambda part: place and f"/{place}/" in f"/{part.name}/ /{part.label}/",
         lambda part: "event" in part.label,
+        lambda part: part.label != FRAME_CAMERA,
         lambda part: len(sides) == 1 and sides == _sides(f"{part.name} {part.label}"),
         lambda part: events.size and part.kind == "camera" and _stated_size(part) == events.size,
     ]

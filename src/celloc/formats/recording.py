@@ -50,17 +50,20 @@ class Recording(EventSource):
             return Events.concatenate(pieces, int(end_us)).in_order()
 
     def packets(self, start_us: int | None = None) -> Iterator[Events]:
-        # Steps grow across a silence, so that one stray time cannot cost hours.
+        """Of a silence only the first window is given, so that one stray time cannot cost hours."""
         first, last = self.span_us
-        start, step = first if start_us is None else max(first, start_us), WINDOW_US
+        start = first if start_us is None else max(first, start_us)
         while start <= last:
-            with reading(self.path):
-                blocks = (block.t_us[block.t_us >= start] for block in self._blocks(start, last + 1))
-                following = next((int(times.min()) for times in blocks if len(times)), last + 1) if not step else start
-            start += (following - start) // WINDOW_US * WINDOW_US
-            packet = self.between(start, start + WINDOW_US)
-            yield packet
-            start, step = start + WINDOW_US, len(packet)
+            yield (packet := self.between(start, start + WINDOW_US))
+            start += WINDOW_US
+            if not len(packet):
+                start += (self._next_event_us(start) - start) // WINDOW_US * WINDOW_US
+
+    def _next_event_us(self, start_us: int) -> int:
+        last = self.span_us[1]
+        with reading(self.path):
+            later = (block.t_us[block.t_us >= start_us] for block in self._blocks(start_us, last + 1))
+            return next((int(times.min()) for times in later if len(times)), max(last + WINDOW_US, start_us))
 
     def blocks(self) -> Iterator[Events]:
         """Every event once, in the file's own order, a bounded number at a time."""
@@ -78,7 +81,8 @@ class Recording(EventSource):
 class BlockRecording(Recording):
     """Blocks that can be decoded one by one, given the (N, 2) times of each one's first and last event."""
 
-    def __init__(self, path: Path, spans: Array, decode: Callable[[int], Events]) -> None:
+    def __init__(self, path: Path, spans: Array, decode: Callable[[int], Events], size: tuple[int, int] | None) -> None:
+        self.size = size
         self.path, self._spans, self._decode = path, spans.reshape(-1, 2), lru_cache(maxsize=4)(decode)
         self._filled = self._spans[:, 0] <= self._spans[:, 1]
         if not self._filled.any():
@@ -96,11 +100,16 @@ class RowRecording(Recording):
     """`count` rows in order of time, of which `rows(slice)` reads any run, and `times(slice)` only the times."""
 
     def __init__(
-        self, path: Path, count: int, rows: Callable[[slice], Events], times: Callable[[slice], Array] | None = None
+        self,
+        path: Path,
+        count: int,
+        rows: Callable[[slice], Events],
+        times: Callable[[slice], Array] | None = None,
+        size: tuple[int, int] | None = None,
     ) -> None:
         if not count:
             raise InputError(NO_EVENTS)
-        self.path, self._count, self._rows = path, count, rows
+        self.path, self.size, self._count, self._rows = path, size, count, rows
         self._times = times or (lambda run: rows(run).t_us)
         self._pages = range(0, count, _PAGE_ROWS)
         self._page_span = lru_cache(maxsize=1 << 16)(self._read_page_span)

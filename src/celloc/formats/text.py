@@ -40,9 +40,13 @@ def _likely_kinds(table: Table) -> list[Kind]:
     rows, kinds = table.first_rows, list[Kind]()
     if table.path.suffix.lower() in _MAP_SUFFIXES:
         return ["map"]
-    if len(rows) <= 2 and table.width in (4, 8, 9, 12) and (rows[0, :4] > 10).all():
-        if 0.5 < rows[0, 0] / rows[0, 1] < 2 and (np.abs(rows[0, 4:]) < 100).all():
-            kinds.append("camera")
+    if (
+        len(rows) == 1
+        and table.width in (4, 8, 9, 12)
+        and (rows[0, :4] > 10).all()
+        and 0.5 < rows[0, 0] / rows[0, 1] < 2
+    ):
+        kinds.append("camera")
     if text_poses.is_transform(table) and (table.width != 4 or (np.abs(rows[:, :3]) <= 1.01).all()):
         kinds.append("extrinsic")
     if text_poses.pose_format(table) and _has_rotations(table, rows):
@@ -82,10 +86,10 @@ def _events(table: Table, address: Address) -> Recording:
             return parse(offset, file.read(length))
 
     index = np.array([(offset, len(text), *span_of(parse(offset, text).t_us)) for offset, text in table.blocks()])
-    recording = BlockRecording(table.path, index[:, 2:], decode)
-    if len(table.leading) == 2 and all(side.is_integer() for side in table.leading):
-        recording.size = int(table.leading[0]), int(table.leading[1])
-    return recording
+    sized = len(table.leading) == 2 and all(side.is_integer() for side in table.leading)
+    return BlockRecording(
+        table.path, index[:, 2:], decode, (int(table.leading[0]), int(table.leading[1])) if sized else None
+    )
 
 
 def _points(table: Table) -> Iterator[Array]:

@@ -7,7 +7,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.formats.columns import TIME_NAME
-from celloc.formats.parts import Address, reading
+from celloc.formats.parts import KITTI_POSES, Address, reading
 from celloc.formats.pose_rows import from_quaternions, matrix_pose, rigid, trajectory_from
 from celloc.formats.table import Table
 from celloc.formats.times import UNIX_NANOSECONDS, microseconds, unit_in_name
@@ -20,11 +20,19 @@ _POSITION = r"(t|p|pos|position|trans|translation|p_\w+)?[_.]?"
 _QUATERNION = r"(q|quat|quaternion|orientation|rot|rotation|q_\w+)[_.]?"
 
 
+class NoTimes(InputError):
+    """Poses without times cannot be used, but they can be described."""
+
+    def __init__(self, poses: Array, message: str) -> None:
+        super().__init__(message)
+        self.poses = poses
+
+
 def pose_format(table: Table) -> str | None:
     order = _order(table)
     if order:
         return "TUM" if order == _TUM_ORDER else "EuRoC" if order == _EUROC_ORDER else "table of poses"
-    return "KITTI poses" if table.width == 12 else None
+    return KITTI_POSES if table.width == 12 else None
 
 
 def read_poses(table: Table, address: Address) -> Trajectory:
@@ -35,8 +43,8 @@ def read_poses(table: Table, address: Address) -> Trajectory:
         )
     order = _order(table)
     if order is None and table.width == 12:
-        times = _kitti_times(address)
-        return trajectory_from(times, rigid(table.rows().reshape(-1, 3, 4)))
+        poses = rigid(table.rows().reshape(-1, 3, 4))
+        return trajectory_from(_kitti_times(address, poses), poses)
     if order is None:
         raise InputError(
             f"Its rows have {table.width} numbers, which is not a pose. "
@@ -69,7 +77,7 @@ def _order(table: Table) -> list[int] | None:
     return {8: _TUM_ORDER, _EUROC_WIDTH: _EUROC_ORDER}.get(table.width)
 
 
-def _kitti_times(address: Address) -> Array:
+def _kitti_times(address: Address, poses: Array) -> Array:
     path, folder = address.path, address.path.parent
     places = [
         folder / f"{path.stem}_times{path.suffix}",
@@ -81,9 +89,10 @@ def _kitti_times(address: Address) -> Array:
         places = [folder / address.name, Path(address.name).expanduser()]
     times_path = next((place for place in places if place.is_file()), None)
     if times_path is None:
-        raise InputError(
+        raise NoTimes(
+            poses,
             f"KITTI poses have no times, and {places[0].name} was not found. "
-            f"Put times.txt beside the poses, or name the file: '{path.name}#path/to/times.txt'."
+            f"Put times.txt beside the poses, or name the file: '{path.name}#path/to/times.txt'.",
         )
     with reading(times_path):
         table = Table(times_path)

@@ -1,0 +1,118 @@
+"""What a file holds, as plain values."""
+
+from collections.abc import Iterator
+from typing import Any, get_args
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.errors import InputError
+from celloc.formats.calibration import Calibration
+from celloc.formats.detect import contents
+from celloc.formats.parts import Address, FileName, Kind, Part, named, reading
+from celloc.formats.read import open_recording, read_camera
+from celloc.formats.recording import Recording
+from celloc.formats.text_poses import NoTimes
+from celloc.geometry.trajectory import Trajectory
+from celloc.progress import progress
+
+Facts = dict[str, Any]
+
+
+def describe(path: FileName) -> Facts:
+    """Read a file's main part to its end, or the part named after `#`. `parts` lists all, if there are several."""
+    address = Address.parse(path)
+    with reading(address.path):
+        everything = contents(address)
+        if not everything:
+            raise InputError(
+                "It holds no events, map, camera or poses in a known layout. Check that it is the right file."
+            )
+        ranked = sorted(
+            named(everything, address.name), key=lambda part: (get_args(Kind).index(part.kind), not part.usual)
+        )
+        part = ranked[0]
+        facts = {"kind": part.kind, "format": part.format} | ({"name": part.name} if part.name else {})
+        facts |= _facts(part, address)
+        if len(everything) > 1:
+            facts["parts"] = [{"kind": each.kind, "name": each.name, "format": each.format} for each in everything]
+        return facts
+
+
+def _facts(part: Part, address: Address) -> Facts:
+    match part.kind:
+        case "events":
+            return _events(open_recording(part, address))
+        case "map":
+            return _map(part.load())
+        case "camera":
+            return _camera(part.load(), address.size)
+        case "extrinsic":
+            return {"T_body_camera": part.load().tolist()}
+        case "model":
+            return _model(part.load(), address)
+    try:
+        return _poses(part.load())
+    except NoTimes as without:
+        return {"count": len(without.poses), "bounds": _bounds(without.poses[:, :3, 3]), "note": str(without)}
+
+
+def _events(recording: Recording) -> Facts:
+    first, last = recording.span_us
+    count, on, right, bottom = 0, 0, 0, 0
+    for block in filter(len, progress(recording.blocks(), "Counting events", unit="block")):
+        count, on = count + len(block), on + int(np.count_nonzero(block.on))
+        right, bottom = max(right, int(block.x.max())), max(bottom, int(block.y.max()))
+    facts = {"count": count, "on": on, "t_start_us": first, "t_end_us": last, "x_max": right, "y_max": bottom}
+    if recording.size:
+        facts["width"], facts["height"] = recording.size
+    try:
+        camera = read_camera(None, recording)
+    except InputError:
+        return facts
+    return _camera(Calibration(camera, (camera.width, camera.height)), None) | facts
+
+
+def _map(chunks: Iterator[Array]) -> Facts:
+    count, total, corners = 0, 0, []
+    for chunk in progress(chunks, "Reading points", unit="block"):
+        finite = np.isfinite(chunk).all(axis=1)
+        count, total = count + int(finite.sum()), total + len(chunk)
+        corners += _bounds(chunk if finite.all() else chunk[finite]) if finite.any() else []
+    if not count:
+        raise InputError("The map has no finite points. Give a point cloud with x, y and z in metres.")
+    return {"count": count, "not_finite": total - count, "bounds": _bounds(np.array(corners))}
+
+
+def _camera(calibration: Calibration, size: tuple[int, int] | None) -> Facts:
+    optics, size = calibration.optics, calibration.size or size
+    facts: Facts = {"width": size[0], "height": size[1]} if size else {}
+    facts |= dict(zip(("fx", "fy", "cx", "cy"), optics.intrinsics.tolist(), strict=True))
+    return facts | {"lens": optics.lens, "distortion": list(optics.distortion)}
+
+
+def _poses(trajectory: Trajectory) -> Facts:
+    first, last = trajectory.t_us[[0, -1]].tolist()
+    return {
+        "count": len(trajectory),
+        "t_start_us": first,
+        "t_end_us": last,
+        "bounds": _bounds(trajectory.poses[:, :3, 3]),
+    }
+
+
+def _model(model: Any, address: Address) -> Facts:
+    import msgspec
+
+    from celloc.methods.checkpoint import method_name, model_hash
+
+    return {
+        "method": method_name(type(model)),
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "sha256": model_hash(address.path),
+        "settings": msgspec.to_builtins(model.settings),
+    }
+
+
+def _bounds(points: Array) -> list[list[float]]:
+    return [points.min(axis=0).tolist(), points.max(axis=0).tolist()]

@@ -1,0 +1,12 @@
+"""Checkpoints, so that one given by mistake is named for what it is."""
+
+from celloc.formats.parts import Address, Kind, Part
+
+
+def parts(address: Address, kind: Kind | None) -> list[Part]:
+    def load() -> object:
+        from celloc.methods.checkpoint import load_model
+
+        return load_model(address.path)
+
+    return [Part("model", "safetensors", load)]

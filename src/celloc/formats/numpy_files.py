@@ -1,0 +1,95 @@
+"""NumPy's `.npy` and `.npz`, holding events, points or one transform. Nothing is unpickled."""
+
+import struct
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from numpy.lib import format as npy
+
+from celloc.arrays import Array
+from celloc.errors import InputError
+from celloc.formats.columns import SAMPLE_ROWS, column_recording, event_names, event_order, matrix_recording
+from celloc.formats.parts import Address, Kind, Part, decoding
+from celloc.formats.points import CHUNK_POINTS, stacked
+from celloc.formats.pose_rows import matrix_pose
+from celloc.formats.stored_array import StoredArray
+
+MAX_COMPRESSED_BYTES = 4 << 30
+_MAX_ARRAYS = 256
+_MAX_COLUMNS = 16
+
+
+def parts(address: Address, kind: Kind | None) -> list[Part]:
+    with decoding("NumPy"):
+        arrays = _arrays(address.path)
+        if names := event_names(arrays):
+            columns = {name: arrays[name] for name in names}
+            return [Part("events", "NumPy", partial(column_recording, address.path, columns, address.unit))]
+        if {"x", "y", "z"} <= arrays.keys() and len({arrays[axis].shape for axis in "xyz"}) == 1:
+            return [Part("map", "NumPy", partial(_column_points, [arrays[axis] for axis in "xyz"]))]
+        found = [part for name, array in arrays.items() if (part := _part(name, array, address, kind))]
+    if not found:
+        shapes = ", ".join(str(array.shape) for array in arrays.values())
+        raise InputError(
+            f"Its arrays, shaped {shapes}, are neither (N, 4) events nor (N, 3) points. Save one of those."
+        )
+    return found
+
+
+def _part(name: str, array: Any, address: Address, kind: Kind | None) -> Part | None:
+    fields, shape = array.dtype.names or (), array.shape
+    if not shape or (not fields and array.dtype.kind not in "iuf"):
+        return None
+    if len(shape) == 2 and shape[0] in (3, 4) and shape[1] > _MAX_COLUMNS:
+        array = array.transpose()
+    if shape in ((4, 4), (3, 4)) and kind in (None, "extrinsic") and not fields:
+        return Part("extrinsic", "NumPy", lambda: matrix_pose(array[:]), name)
+    if (event_names(fields) and len(shape) == 1) or (len(shape) == 2 and event_order(array[:SAMPLE_ROWS])):
+        return Part("events", "NumPy", partial(matrix_recording, address.path, array, address.unit), name)
+    if {"x", "y", "z"} <= set(fields) or (not fields and len(shape) in (2, 3) and 3 <= array.shape[-1] <= _MAX_COLUMNS):
+        return Part("map", "NumPy", partial(_points, array), name) if shape[1:] != (4, 4) else None
+    return None
+
+
+def _points(array: Any) -> Iterator[Array]:
+    step = max(CHUNK_POINTS // max(array.shape[1], 1), 1) if len(array.shape) == 3 else CHUNK_POINTS
+    for first in range(0, len(array), step):
+        block = array[first : first + step]
+        yield stacked([(block["xyz"[axis]] if block.dtype.names else block[..., axis]).ravel() for axis in range(3)])
+
+
+def _column_points(columns: list[Any]) -> Iterator[Array]:
+    for first in range(0, len(columns[0]), CHUNK_POINTS):
+        yield stacked([column[first : first + CHUNK_POINTS].ravel() for column in columns])
+
+
+def _arrays(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        if file.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX:
+            return {"": _stored(path, file, 0)}
+        with zipfile.ZipFile(file) as archive:
+            members = [member for member in archive.infolist() if member.filename.endswith(".npy")][:_MAX_ARRAYS]
+            if sum(member.file_size for member in members if member.compress_type) > MAX_COMPRESSED_BYTES:
+                raise InputError("It unpacks to over 4 GB. Save it with np.savez, which can be read piece by piece.")
+            return {member.filename.removesuffix(".npy"): _member(path, file, archive, member) for member in members}
+
+
+def _member(path: Path, file: IO[bytes], archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
+    if member.compress_type:
+        with archive.open(member) as stream:
+            return npy.read_array(stream, allow_pickle=False)
+    # A ZIP member's data follows 30 bytes of header, the last four of which give the lengths of two more fields.
+    file.seek(member.header_offset + 26)
+    return _stored(path, file, member.header_offset + 30 + sum(struct.unpack("<HH", file.read(4))))
+
+
+def _stored(path: Path, file: IO[bytes], start: int) -> StoredArray:
+    file.seek(start)
+    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, by_columns, dtype = read_header(file)
+    if dtype.hasobject:
+        raise InputError("It holds pickled Python objects, which are unsafe to load. Save plain arrays.")
+    return StoredArray(path, file.tell(), dtype, shape, "F" if by_columns else "C")

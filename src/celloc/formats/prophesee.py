@@ -1,0 +1,124 @@
+"""Prophesee's RAW and DAT files."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.errors import InputError
+from celloc.events.packet import Events
+from celloc.formats.evt import EVT2, EVT3, EVT21, EVT21_LEGACY, Decoder, Encoding
+from celloc.formats.parts import COPY_AGAIN, Address, Kind, Part
+from celloc.formats.recording import NO_EVENTS, BlockRecording, Recording, RowRecording
+from celloc.formats.stored_array import StoredArray
+
+_BLOCK_BYTES = 1 << 19
+_HEADER_BYTES = 1 << 16
+_HEADER_LINE = re.compile(rb"% ?([^\0-\x08\n-\x1f]*)\r?\n")
+_VGA, _HD = (640, 480), (1280, 720)
+# Older headers give only the camera's system ID.
+_SYSTEMS = {
+    **dict.fromkeys((0x15, 0x17, 0x19, 0x1C, 0x1D, 0x21, 0x22, 0x23, 0x29), (EVT2, _VGA)),
+    **dict.fromkeys((0x1A, 0x1F, 0x27), (EVT2, _HD)),
+    **dict.fromkeys((0x1E, 0x2E, 0x30, 0x31, 0x32), (EVT3, _HD)),
+    0x28: (EVT3, _VGA),
+}
+_FIRST_LITTLE_ENDIAN_SYSTEM = 0x37
+_ENCODINGS = {"evt2": EVT2, "evt21": EVT21, "evt3": EVT3, "2.0": EVT2, "2.1": EVT21, "3.0": EVT3}
+_DAT_RECORD = np.dtype([("t", "<u4"), ("address", "<u4")])
+_DAT_PIXEL_EVENTS = (b"\x00\x08", b"\x0c\x08")
+_MAX_STRAY_SHARE = 0.02
+
+
+def parts(address: Address, kind: Kind | None) -> list[Part]:
+    header, start = _header(address.path)
+    system = header.get("system_id", "")
+    system_id = int(system) if re.fullmatch(r"[0-9]{1,9}", system) else None
+    usual_encoding, usual_size = _SYSTEMS.get(system_id or 0, (None, None))
+    size = address.size or _stated_size(header) or usual_size
+    if address.path.suffix.lower() == ".dat" or header.get("data", "").startswith("file containing"):
+        return [Part("events", "Prophesee DAT", partial(_dat, address.path, start, header.get("version"), size))]
+    name = header.get("format", header.get("evt", "")).partition(";")[0].strip()
+    encoding = _ENCODINGS.get(name) if name else usual_encoding
+    if encoding is None:
+        cause = f"Its encoding, {name}, is not supported" if name else "Its header does not name an encoding"
+        raise InputError(f"{cause}. Give a RAW file in EVT 2, 2.1 or 3, with the header that the camera wrote.")
+    order = header.get("endianness", "") + header.get("format", "")
+    old_system = "little" not in order and 0 < (system_id or 0) < _FIRST_LITTLE_ENDIAN_SYSTEM
+    if encoding is EVT21 and ("legacy" in order or old_system):
+        encoding = EVT21_LEGACY
+    return [Part("events", f"Prophesee RAW, {encoding.name}", partial(_raw, address.path, start, encoding, size))]
+
+
+def _header(path: Path) -> tuple[dict[str, str], int]:
+    with path.open("rb") as file:
+        head = file.read(_HEADER_BYTES)
+    header, start = {}, 0
+    while "end" not in header and (line := _HEADER_LINE.match(head, start)) and len(line[1]) > 2:
+        key, _, value = line[1].decode(errors="replace").lower().strip().partition(" ")
+        header[key], start = value.strip(), line.end()
+    return header, start
+
+
+def _stated_size(header: dict[str, str]) -> tuple[int, int] | None:
+    fields = header | dict(re.findall(r"(width|height)=(\w+)", header.get("format", "")))
+    geometry = f"{fields['width']}x{fields.get('height')}" if "width" in fields else fields.get("geometry", "")
+    sides = re.fullmatch(r"([1-9][0-9]{0,4})x([1-9][0-9]{0,4})", geometry)
+    return (int(sides[1]), int(sides[2])) if sides else None
+
+
+def _raw(path: Path, start: int, encoding: Encoding, size: tuple[int, int] | None) -> Recording:
+    """One pass notes the decoder's state at each block, so that any block can be decoded by itself later."""
+    if (path.stat().st_size - start) % encoding.word_bytes:
+        raise InputError(f"The file is cut short, in the middle of an event. {COPY_AGAIN}")
+    decoder, states, summaries = Decoder(encoding, size), [], []
+    with path.open("rb") as file:
+        file.seek(start)
+        while data := file.read(_BLOCK_BYTES):
+            states.append(decoder.state.copy())
+            summaries.append(summary := decoder.skip(data))
+            if summary.strays > max(_MAX_STRAY_SHARE * summary.count, 100):
+                raise InputError(
+                    f"From byte {file.tell() - len(data):,} on, it is not valid {encoding.name}"
+                    f"{f' for a {size[0]}x{size[1]} sensor' if size else ''}. Check its header, or copy it again."
+                )
+
+    def decode(block: int) -> Events:
+        with path.open("rb") as file:
+            file.seek(start + block * _BLOCK_BYTES)
+            data = file.read(_BLOCK_BYTES)
+        whole = len(data) - len(data) % encoding.word_bytes
+        return Decoder(encoding, size, states[block]).decode(data[:whole], summaries[block].count).in_order()
+
+    return BlockRecording(path, np.array([(each.first_us, each.last_us) for each in summaries]), decode, size)
+
+
+def _dat(path: Path, start: int, version: str | None, size: tuple[int, int] | None) -> Recording:
+    with path.open("rb") as file:
+        file.seek(start)
+        if not start or file.read(2) not in _DAT_PIXEL_EVENTS:
+            raise InputError(
+                "It is not a DAT file of pixel events. Give the one whose name ends in _td.dat or _cd.dat."
+            )
+    count, left_over = divmod(path.stat().st_size - start - 2, _DAT_RECORD.itemsize)
+    if left_over or not count:
+        raise InputError(f"The file is cut short, in the middle of an event. {COPY_AGAIN}" if left_over else NO_EVENTS)
+    records = StoredArray(path, start + 2, _DAT_RECORD, (count,))
+    x_bits, y_bits = (14, 14) if version not in ("0", "1") else (9, 8)
+    # The times wrap after 71 minutes. Samples along the file show how often they have by each row.
+    step = count // 64 + 1
+    samples = np.array([records[row]["t"] for row in range(0, count, step)], np.int64)
+    samples += np.cumsum(np.diff(samples, prepend=0) < -(1 << 31)) << 32
+
+    def times(run: slice, wrapped: Array) -> Array:
+        near = samples[np.arange(run.start, run.start + len(wrapped)) // step]
+        return near + (wrapped - near).astype(np.int32) if samples[-1] >= 1 << 31 else wrapped.astype(np.int64)
+
+    def rows(run: slice) -> Events:
+        block = records[run]
+        x, y = block["address"] & (1 << x_bits) - 1, block["address"] >> x_bits & (1 << y_bits) - 1
+        return Events(times(run, block["t"]), x.astype("u2"), y.astype("u2"), block["address"] >> x_bits + y_bits & 1)
+
+    return RowRecording(path, count, rows, size=size)

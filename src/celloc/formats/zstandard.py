@@ -1,0 +1,11 @@
+"""Zstandard, which the standard library has from Python 3.14 on."""
+
+import sys
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+ZSTD_SIGNATURE = b"\x28\xb5\x2f\xfd"
+__all__ = ["ZSTD_SIGNATURE", "zstd"]
