@@ -9,14 +9,14 @@ class RunSettings:
     map: Path
     """The point cloud, in metres."""
     events: Path
-    """The recording."""
+    """The recording. Where a file holds several cameras or topics, name one after #: drive.bag#/left/events."""
     camera: Path | None = None
     """The calibration. May be left out where the recording holds it."""
     init: str | Path
     """A file of rough poses, or a typed "x y z yaw_degrees": a level body, x forward, in a z-up map."""
     out: Path
     """The folder for the results."""
-    model: str = "fast"
+    model: str | Path = "fast"
     """The shipped model, or the path of a checkpoint."""
     init_error: tuple[float, float] = (0.5, 5.0)
     """How far a guess may be off on each axis, in metres and degrees."""
@@ -32,3 +32,11 @@ class RunSettings:
     """True poses, used only to score the results."""
     rerun: bool = False
     """Show the run as it goes, in the Rerun viewer."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrackSettings(RunSettings):
+    odometry: Path | None = None
+    """Poses in any fixed frame, at any rate. Only their changes are used."""
+    rate: float = 10.0
+    """Answers for each second of the recording."""

@@ -1,0 +1,1 @@
+"""Following a moving camera from one guess. Touches no file."""

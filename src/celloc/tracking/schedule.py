@@ -1,0 +1,57 @@
+"""When steps fall due, and when a live tracker is too late for one."""
+
+import math
+import time
+from dataclasses import dataclass
+
+from celloc.errors import InputError
+
+DEFAULT_RATE = 10.0
+_MIN_RATE, _MAX_RATE = 0.01, 1000.0
+_MAX_FRUITLESS_SKIPS = 3
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Step 0 is at the start. Times are rounded one by one, so that no error builds up."""
+
+    start_us: int
+    rate: float
+
+    def __post_init__(self) -> None:
+        if not _MIN_RATE <= self.rate <= _MAX_RATE:
+            raise InputError(f"The rate is {self.rate:g}. Give one from {_MIN_RATE:g} to {_MAX_RATE:g} Hz.")
+
+    def time_of(self, step: int) -> int:
+        return self.start_us + round(step * 1e6 / self.rate)
+
+    def count_until(self, t_us: int) -> int:
+        """The number of steps at or before a time."""
+        step = math.floor((t_us - self.start_us + 1) * self.rate / 1e6)
+        return max(step + (self.time_of(step) <= t_us), 0)
+
+
+class Pace:
+    """Tells the time on the sensor's clock now, even while newer packets wait in the driver's queue.
+
+    The packet that arrived soonest after its own time ties the two clocks together.
+    """
+
+    def __init__(self) -> None:
+        self._offset_us = self._skipped_lag_us = math.inf
+        self._fruitless_skips = 0
+
+    def observe(self, t_us: int) -> None:
+        self._offset_us = min(self._offset_us, time.monotonic() * 1e6 - t_us)
+
+    def lag_us(self, t_us: int) -> float:
+        return time.monotonic() * 1e6 - self._offset_us - t_us
+
+    def should_skip(self, t_us: int, allowed_us: int) -> bool:
+        lag_us = self.lag_us(t_us)
+        self._fruitless_skips = self._fruitless_skips + 1 if lag_us > self._skipped_lag_us - allowed_us / 10 else 0
+        if self._fruitless_skips >= _MAX_FRUITLESS_SKIPS:
+            # Skipping gains nothing, so no queue is waiting: the stream itself has paused or its clock runs slow.
+            self._offset_us, lag_us = self._offset_us + lag_us, 0
+        self._skipped_lag_us = lag_us if lag_us > allowed_us else math.inf
+        return lag_us > allowed_us
