@@ -20,6 +20,7 @@ COMMANDS = {
     "map": "Build a map from scans and their poses.",
     "train": "Train a model.",
     "evaluate": "Score a model against true poses.",
+    "study": "Make the paper's tables and figures.",
     "import-model": "Convert a published checkpoint.",
     "bench": "Time the stages of a query on this machine.",
 }
