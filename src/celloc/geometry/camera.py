@@ -45,6 +45,10 @@ class Camera:
         """fx, fy, cx, cy."""
         return np.array([self.fx, self.fy, self.cx, self.cy], np.float64)
 
+    @property
+    def matrix(self) -> Array:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], np.float64)
+
     def project(self, points_camera: Array) -> Array:
         """(..., 3) points in front of the camera to (..., 2) pixels."""
         plane = points_camera[..., :2] / points_camera[..., 2:]
@@ -52,8 +56,11 @@ class Camera:
 
     def rays(self, pixels: Array) -> Array:
         """(..., 2) pixels to (..., 3) directions with z = 1."""
-        plane = self._undistort((pixels - np.array([self.cx, self.cy])) / [self.fx, self.fy])
-        return np.concatenate([plane, np.ones_like(plane[..., :1])], axis=-1)
+        rays = np.ones((*pixels.shape[:-1], 3))
+        rays[..., 0], rays[..., 1] = (pixels[..., 0] - self.cx) / self.fx, (pixels[..., 1] - self.cy) / self.fy
+        if self.lens != "pinhole":
+            rays[..., :2] = self._undistort(rays[..., :2])
+        return rays
 
     def pixel_grid(self) -> Array:
         """Every pixel's (x, y), as (height, width, 2)."""
@@ -69,7 +76,7 @@ class Camera:
         cx, cy = (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5
         return replace(self, width=width, height=height, fx=self.fx * x, fy=self.fy * y, cx=cx, cy=cy)
 
-    def cropped(self, left: int, top: int, width: int, height: int) -> Self:
+    def cropped(self, left: float, top: float, width: int, height: int) -> Self:
         """A part of the image; negative corners add a margin."""
         return replace(self, width=width, height=height, cx=self.cx - left, cy=self.cy - top)
 
@@ -91,8 +98,6 @@ class Camera:
         return angle * np.polyval([*self.distortion[::-1], 1], angle * angle)
 
     def _undistort(self, bent: Array) -> Array:
-        if self.lens == "pinhole":
-            return bent
         plane = bent.copy()
         for _ in range(_NEWTON_STEPS):
             here = self._distort(plane)

@@ -18,7 +18,11 @@ def resample(image: Array, sensor: Camera, view: Camera, nearest: bool = False) 
     if shrink < 0.75 and not nearest:
         sensor = sensor.resized(max(1, round(sensor.width * shrink)), max(1, round(sensor.height * shrink)))
         image = cv2.resize(image, (sensor.width, sensor.height), interpolation=cv2.INTER_AREA)
-    return cv2.remap(image, *source_pixels(sensor, view), cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR)
+    interpolation = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
+    if sensor.lens == "pinhole":
+        to_view = (view.matrix @ np.linalg.inv(sensor.matrix))[:2]
+        return cv2.warpAffine(image, to_view, (view.width, view.height), flags=interpolation)
+    return cv2.remap(image, *source_pixels(sensor, view), interpolation)
 
 
 @lru_cache(maxsize=8)

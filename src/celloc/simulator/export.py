@@ -1,0 +1,38 @@
+"""A simulated recording as a user's files."""
+
+from pathlib import Path
+
+from celloc.errors import InputError
+from celloc.files import replacing
+from celloc.formats.dsec_events import write_events
+from celloc.formats.kalibr import write_camera
+from celloc.formats.ply import write_ply
+from celloc.formats.tum import write_tum
+from celloc.geometry.trajectory import Trajectory
+from celloc.progress import progress
+from celloc.simulator.recording import Recording
+
+FILES = ("events.h5", "map.ply", "camera.yaml", "init.tum", "truth.tum")
+_MARKER = "scenario.txt"
+
+
+def write_recording(recording: Recording, folder: Path, init_error: tuple[float, float] = (0.5, 5.0)) -> None:
+    """Write `FILES`, with a guess and a true pose for the end of every window. Only simulated files are replaced."""
+    events, points, camera, init, truth = (folder / name for name in FILES)
+    if not (folder / _MARKER).exists() and any((folder / name).exists() for name in FILES):
+        raise InputError(f"{folder}: holds a recording that was not simulated. Give another folder.")
+    times, guesses = recording.query_times_us, recording.guesses(*init_error)
+    if not (folder / _MARKER).exists():
+        _describe(recording, folder)
+    packets = progress(recording.packets(), "Simulating", len(times), "window")
+    write_events(events, packets, (recording.camera.width, recording.camera.height))
+    write_ply(points, recording.points)
+    write_camera(camera, recording.camera)
+    write_tum(init, guesses)
+    write_tum(truth, Trajectory(times, recording.truth.at(times)))
+    _describe(recording, folder)
+
+
+def _describe(recording: Recording, folder: Path) -> None:
+    with replacing(folder / _MARKER) as partial:
+        partial.write_text(f"{recording.scenario}\n")
