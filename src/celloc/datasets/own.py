@@ -1,0 +1,70 @@
+"""A user's own recording: events, a map, a calibration and true poses."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.datasets.frames import EventFile, Frames
+from celloc.datasets.scene import Scene, Take, split_in_time
+from celloc.datasets.settings import DataSettings
+from celloc.errors import InputError
+from celloc.events.packet import WINDOW_US
+from celloc.formats.read import read_camera, read_extrinsic, read_map, read_poses
+from celloc.geometry.trajectory import Trajectory
+
+_ROLES = ("events", "map", "camera", "truth")
+
+
+def holds_own_recording(folder: Path) -> bool:
+    return any(_named(folder, role) for role in ("map", "truth"))
+
+
+def own_scene(settings: DataSettings, folder: Path | None = None) -> Scene:
+    """A file that the settings do not give is looked for in the folder, by its name."""
+    files = {role: getattr(settings, role) or _only(folder, role) for role in _ROLES}
+    if missing := [role for role in _ROLES if role != "camera" and not files[role]]:
+        remedy = f"Give --{', --'.join(missing)}"
+        raise InputError(f"{folder}: no file named {' or '.join(missing)}. {remedy}." if folder else f"{remedy} too.")
+    name = folder.resolve().name if folder else files["events"].stem
+    take = Take(name, partial(_read, name, settings, **files))
+    return Scene(name, "own", *split_in_time(take), indoor=settings.indoor)
+
+
+def _named(folder: Path, role: str) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.stem.lower() == role)
+
+
+def _only(folder: Path | None, role: str) -> Path | None:
+    found = _named(folder, role) if folder else []
+    if len(found) > 1:
+        raise InputError(f"{folder}: holds {' and '.join(path.name for path in found)}. Choose one with --{role}.")
+    return found[0] if found else None
+
+
+def _read(name: str, settings: DataSettings, events: Path, map: Path, camera: Path | None, truth: Path) -> list[Frames]:
+    file, poses = EventFile(events), read_poses(truth)
+    calibration = read_camera(camera, file.source)
+    if file.source.size not in (None, (calibration.width, calibration.height)):
+        raise InputError(f"{camera}: it is for another resolution than that of {events}. Give this camera's own.")
+    if not abs(settings.time_offset) < 1e11:
+        raise InputError(f"--time-offset is {settings.time_offset}. Give a number of seconds.")
+    T_body_camera = read_extrinsic(settings.extrinsic, file.source) if settings.extrinsic else np.eye(4)
+    poses = Trajectory(poses.t_us + round(1e6 * settings.time_offset), poses.poses @ T_body_camera)
+    frames = Frames(name, file, calibration, poses, read_map(map)).with_whole_windows()
+    if not len(frames):
+        first, last = np.array(file.source.span_us) / 1e6
+        raise InputError(
+            f"{truth}: its poses, from {poses.t_us[0] / 1e6:.3f} to {poses.t_us[-1] / 1e6:.3f} s, lie outside the "
+            f"events, from {first:.3f} to {last:.3f} s. Put both on one clock, with --time-offset."
+        )
+    return [frames[_one_for_each_window(frames.truth.t_us)]]
+
+
+def _one_for_each_window(t_us: Array) -> Array:
+    """Poses at a higher rate would give frames that share their events. A 10 Hz clock may jitter."""
+    chosen = [0]
+    while (following := int(np.searchsorted(t_us, t_us[chosen[-1]] + 0.95 * WINDOW_US))) < len(t_us):
+        chosen.append(following)
+    return np.array(chosen)

@@ -1,0 +1,58 @@
+"""Thinning a stream of points to one for each voxel."""
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.errors import InputError
+
+_SIDE = 2_000_000
+_MIN_PENDING = 1 << 20
+
+
+class VoxelGrid:
+    """Keeps each voxel's mean. Memory follows the number of occupied voxels, not the number of points added."""
+
+    def __init__(self, voxel_metres: float, centre: Array) -> None:
+        if not 0.001 <= voxel_metres <= 10:
+            raise InputError(f"The voxel size is {voxel_metres} m. Give one from 0.001 to 10.")
+        self._voxel, self._corner = voxel_metres, np.floor(centre / voxel_metres) - _SIDE // 2
+        self._keys = np.empty(0, np.int64)
+        # For each key: the sum of its points' places within the voxel, and their number.
+        self._sums = np.empty((0, 4), np.float32)
+        self._pending: list[tuple[Array, Array]] = []
+        self._pending_count = 0
+
+    def add(self, points: Array) -> None:
+        """Add (N, 3) finite points."""
+        cells, within = np.divmod(points / self._voxel - self._corner, 1)
+        if len(cells) and (cells.min() < 0 or cells.max() >= _SIDE):
+            reach = self._voxel * _SIDE / 2000
+            raise InputError(f"A point is over {reach:g} km from the map's centre. Use metres, or a larger voxel.")
+        keys = np.ravel_multi_index(tuple(cells.astype(np.int64).T), (_SIDE,) * 3)
+        self._pending.append((keys, within.astype(np.float32)))
+        self._pending_count += len(keys)
+        # A merge copies the whole grid, so merges get rarer as it grows.
+        if self._pending_count > max(_MIN_PENDING, len(self._keys) // 8):
+            self._merge()
+
+    def points(self) -> Array:
+        self._merge()
+        points = np.empty((len(self._keys), 3))
+        for start in range(0, len(points), _MIN_PENDING):
+            run = slice(start, start + _MIN_PENDING)
+            cells = np.column_stack(np.unravel_index(self._keys[run], (_SIDE,) * 3))
+            points[run] = (self._corner + cells + self._sums[run, :3] / self._sums[run, 3:]) * self._voxel
+        return points
+
+    def _merge(self) -> None:
+        if not self._pending_count:
+            return
+        keys, within = map(np.concatenate, zip(*self._pending, strict=True))
+        self._pending, self._pending_count = [], 0
+        keys, voxel_of_point, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        sums = np.column_stack([*(np.bincount(voxel_of_point, axis) for axis in within.T), counts])
+        places = np.searchsorted(self._keys, keys)
+        known = places < np.searchsorted(self._keys, keys, side="right")
+        self._sums[places[known]] += sums[known]
+        self._keys = np.insert(self._keys, places[~known], keys[~known])
+        self._sums = np.insert(self._sums, places[~known], sums[~known], axis=0)
