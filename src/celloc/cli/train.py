@@ -1,37 +1,34 @@
 """celloc train"""
 
 from pathlib import Path
-from typing import Annotated
 
-import tyro
+from tyro.conf import OmitArgPrefixes
 
-from celloc.training.plan import Plan, Precision
+from celloc.datasets.settings import DataSettings
+from celloc.training.settings import LoopSettings, ModelSettings
 
 
 def run(
-    data: str,
     out: Path,
-    steps: int,
-    method: str = "fast",
-    start: Annotated[str | None, tyro.conf.arg(name="from")] = None,
-    batch_size: int = 8,
-    workers: int = 0,
-    seed: int = 0,
-    held_out: int = 64,
-    validations: int = 20,
-    device: str = "cpu",
-    precision: Precision = "auto",
+    data: OmitArgPrefixes[DataSettings],
+    model: OmitArgPrefixes[ModelSettings],
+    loop: OmitArgPrefixes[LoopSettings],
 ) -> None:
-    """Train a model. The same command resumes a run that was stopped."""
-    import torch
+    """Train a model, or fine-tune one. The same command resumes a run that was stopped.
 
-    from celloc.datasets.simulated import FreshScenes, held_out_samples
-    from celloc.methods.checkpoint import load_model, method_class
-    from celloc.training.loop import TrainingData, train
+    Fine-tune the shipped model: celloc train --from fast --data my_drive/ --out tuned/
 
-    plan = Plan(steps, batch_size, seed, workers, device, precision, validations)
-    torch.manual_seed(seed)
-    method_type = method_class(method)
-    model = load_model(start) if start else method_type(method_type.settings_type())
-    samples = TrainingData(FreshScenes(seed), lambda: held_out_samples(held_out, seed), {"data": data})
-    train(model, samples, plan, out)
+    The paper's method: celloc train --method cell --data m3ed/ --scene falcon_indoor_flight --device cuda --out cell/
+
+    "--data simulated" trains on endless simulated scenes. For several GPUs, start it through torchrun.
+
+    Args:
+        out: The folder for the checkpoints and logs.
+    """
+    from celloc.training.job import train_models
+
+    try:
+        train_models(data, model, loop, out)
+    except KeyboardInterrupt as interrupt:
+        interrupt.add_note("The same command resumes from the last save.")
+        raise

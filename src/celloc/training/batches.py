@@ -1,9 +1,8 @@
 """Each step's batch, as a function of the seed and the step alone, so that a run resumes exactly."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
-import torch
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 from celloc.errors import InputError
@@ -23,7 +22,7 @@ def training_batches(method: Method, stream: Stream, plan: Plan, team: Team, fir
         _Steps(method, stream, plan, team),
         batch_size=None,
         sampler=range(first_step, plan.steps),
-        num_workers=plan.workers,
+        num_workers=plan.settings.workers,
         pin_memory=team.device.type == "cuda",
     )
 
@@ -37,7 +36,7 @@ def held_out_batches(method: Method, samples: Iterable[Sample], batch_size: int)
             continue
     if not examples:
         raise InputError("No held-out frame shows both events and the map. Check the poses and the calibration.")
-    return [_stacked(examples[start : start + batch_size]) for start in range(0, len(examples), batch_size)]
+    return [default_collate(examples[start : start + batch_size]) for start in range(0, len(examples), batch_size)]
 
 
 class _Steps(Dataset[Batch]):
@@ -46,17 +45,13 @@ class _Steps(Dataset[Batch]):
 
     def __getitem__(self, step: int) -> Batch:
         indices = range(step * self.plan.batch_size, (step + 1) * self.plan.batch_size)
-        return _stacked([self._example(index) for index in indices[self.team.rank :: self.team.size]])
+        return default_collate([self._example(index) for index in indices[self.team.rank :: self.team.size]])
 
     def _example(self, index: int) -> Batch:
-        rng = np.random.default_rng([_TRAINING, self.plan.seed, index])
+        rng = np.random.default_rng([_TRAINING, self.plan.settings.seed, index])
         for _ in range(_DRAWS):
             try:
                 return self.method.prepare(self.stream(index, rng), rng)
             except NoPose as failure:
                 reason = failure
         raise InputError(f"{_DRAWS} samples in a row cannot be trained on ({reason}). Check the poses and calibration.")
-
-
-def _stacked(examples: Sequence[Batch]) -> dict[str, torch.Tensor]:
-    return default_collate(list(examples))

@@ -2,60 +2,50 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import filelock
 
 from celloc.errors import InputError
 from celloc.methods.checkpoint import method_name, save_model
-from celloc.methods.method import Method, Sample
-from celloc.training.batches import Stream, held_out_batches, training_batches
+from celloc.methods.method import Method
+from celloc.training.alignment import PANELS, save_alignment
+from celloc.training.batches import held_out_batches, training_batches
+from celloc.training.data import TrainingData
 from celloc.training.log import Log
 from celloc.training.plan import Plan
+from celloc.training.settings import LoopSettings
 from celloc.training.state import Progress, load_state, read_progress, save_state
 from celloc.training.stepper import Stepper
-from celloc.training.team import Team, joined_team
+from celloc.training.team import Team
 
 STATE, LAST, BEST = "state.safetensors", "last.safetensors", "best.safetensors"
-_LINE_SECONDS = 30
+_LINE_SECONDS, _SAVE_SECONDS = 30, 90
 
 
-@dataclass(frozen=True)
-class TrainingData:
-    stream: Stream
-    held_out: Callable[[], Iterable[Sample]]
-    """Samples that the stream never gives; they choose the best checkpoint."""
-    identity: dict[str, Any]
-    """Describes the data; a run resumes only on the same."""
-
-
-def train(method: Method, data: TrainingData, plan: Plan, out: Path) -> Progress:
+def train(method: Method, data: TrainingData, settings: LoopSettings, out: Path, team: Team) -> Progress:
     """Train into the folder `out`, or resume the run that it holds."""
+    plan = Plan.of(settings, method, data.frames, team.size)
     identity = {"method": method_name(type(method)), "settings": method.settings, **data.identity}
-    identity |= {"batch size": plan.batch_size, "seed": plan.seed}
-    with joined_team(plan.device) as team, _claimed(out, team):
-        if plan.batch_size % team.size:
-            raise InputError(
-                f"A batch of {plan.batch_size} cannot be shared by {team.size} processes. Give a multiple."
-            )
+    identity |= {"batch size": plan.batch_size, "seed": settings.seed, "number of held-out samples": settings.held_out}
+    with _claimed(out, team):
         progress = read_progress(out / STATE, identity)
+        if not team.agrees_on(progress.step):
+            raise InputError(f"{out}: the machines see different states here. Give a folder that they all share.")
         if progress.step >= plan.steps:
             return progress
         stepper = Stepper(method.train(), plan, team, progress.step)
-        if (out / STATE).exists():
+        if progress.step:
             load_state(out / STATE, method, stepper.optimizer)
         batches = training_batches(method, data.stream, plan, team, progress.step)
-        if not team.leads:
+        with closing(_Keeper(stepper, data, progress, out)) if team.leads else nullcontext() as keeper:
             for step, batch in enumerate(batches, progress.step):
-                stepper.step(batch, step)
-            return progress
-        with closing(_Keeper(stepper, data, progress, out)) as keeper:
-            for step, batch in enumerate(batches, progress.step):
-                keeper.after_step(stepper.step(batch, step))
+                losses = stepper.step(batch, step)
+                if keeper:
+                    keeper.after_step(losses)
         return progress
 
 
@@ -64,12 +54,19 @@ class _Keeper:
 
     def __init__(self, stepper: Stepper, data: TrainingData, progress: Progress, out: Path) -> None:
         self.stepper, self.plan, self.progress, self.out = stepper, stepper.plan, progress, out
-        self.held_out = held_out_batches(stepper.method, data.held_out(), self.plan.batch_size // stepper.team.size)
+        samples = iter(data.held_out(self.plan.settings.held_out))
+        if progress.step == 0:
+            shown = list(islice(samples, PANELS))
+            save_alignment(out / "alignment.png", shown)
+            print(f"Look at {out / 'alignment.png'}: the events should lie on the map's outlines.")
+            samples = chain(shown, samples)
+        self.held_out = held_out_batches(stepper.method, samples, self.plan.batch_size // stepper.team.size)
         self.log = Log(out / "tensorboard", progress.step, self.plan.steps)
         precision = "bfloat16" if stepper.bfloat16 else "float32"
         print(f"Training from step {progress.step} on {stepper.team.size} x {stepper.team.device}, in {precision}.")
-        self._save()
+        self.saved_at = time.monotonic()
         if progress.step == 0:
+            save_state(out / STATE, stepper.method, stepper.optimizer, progress)
             self._validate()
 
     def after_step(self, losses: dict[str, float] | None) -> None:
@@ -82,7 +79,7 @@ class _Keeper:
             self.log.training_line(progress.step, progress.skipped, self.stepper.optimizer.param_groups[0]["lr"])
         if validates:
             self._validate()
-        if validates or time.monotonic() - self.saved_at > self.plan.save_seconds:
+        if validates or time.monotonic() - self.saved_at > _SAVE_SECONDS:
             self._save()
 
     def close(self) -> None:
@@ -98,8 +95,7 @@ class _Keeper:
 
     def _save(self) -> None:
         # The state goes last: whatever it says was done is on the disk.
-        if (self.out / STATE).exists():
-            save_model(self.stepper.method, self.out / LAST)
+        save_model(self.stepper.method, self.out / LAST)
         save_state(self.out / STATE, self.stepper.method, self.stepper.optimizer, self.progress)
         self.saved_at = time.monotonic()
 

@@ -1,31 +1,34 @@
-"""What a training run is asked to do."""
+"""The size of a run, once the defaults are filled in."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Self
 
 from celloc.errors import InputError
+from celloc.methods.cell.settings import CellSettings
+from celloc.methods.method import Method
+from celloc.training.settings import LoopSettings
 
-Precision = Literal["auto", "float32", "bfloat16"]
+_PAPER_EPOCHS, _PAPER_BATCH = 100, 2
+_OTHER_STEPS, _OTHER_BATCH = 2000, 8
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`batch_size` is the whole step's, however many processes share it."""
-
     steps: int
-    batch_size: int = 8
-    seed: int = 0
-    workers: int = 0
-    device: str = "cpu"
-    precision: Precision = "auto"
-    validations: int = 20
-    """How many times in the run the held-out loss is measured."""
-    save_seconds: float = 90.0
+    batch_size: int
+    settings: LoopSettings
 
-    def __post_init__(self) -> None:
-        for name, least in {"steps": 1, "batch_size": 1, "validations": 1, "seed": 0, "workers": 0}.items():
-            if getattr(self, name) < least:
-                raise InputError(f"--{name.replace('_', '-')} is {getattr(self, name)}. Give {least} or more.")
+    @classmethod
+    def of(cls, settings: LoopSettings, method: Method, frames: int | None, processes: int) -> Self:
+        """What the settings leave open is the paper's choice, for the paper's method."""
+        follows_paper = isinstance(method.settings, CellSettings)
+        usual_batch = _PAPER_BATCH if follows_paper else _OTHER_BATCH
+        batch_size = settings.batch_size or -(-usual_batch // processes) * processes
+        if batch_size % processes:
+            raise InputError(f"A batch of {batch_size} cannot be shared by {processes} processes. Give a multiple.")
+        usual_steps = -(-_PAPER_EPOCHS * frames // batch_size) if follows_paper and frames else _OTHER_STEPS
+        return cls(settings.steps or usual_steps, batch_size, settings)
 
     def validates_after(self, step: int) -> bool:
-        return step * self.validations // self.steps > (step - 1) * self.validations // self.steps
+        count = self.settings.validations
+        return step * count // self.steps > (step - 1) * count // self.steps

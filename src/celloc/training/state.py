@@ -49,6 +49,8 @@ def read_progress(path: Path, identity: dict[str, Any]) -> Progress:
         raise InputError(f"{path}: not a training state, or cut short. Train into another --out.") from error
     if progress.format_version > FORMAT_VERSION:
         raise InputError(f"{path}: this run was saved by a newer celloc. Upgrade celloc.")
+    if progress.step == 0:
+        return Progress(identity)
     if change := _first_change(progress.identity, identity):
         raise InputError(f"{path.parent}: holds another run ({change}). Repeat its command, or give another --out.")
     return progress

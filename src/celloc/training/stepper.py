@@ -8,7 +8,8 @@ import torch
 from torch.nn.parallel import DistributedDataParallel
 
 from celloc.methods.method import Batch, Method
-from celloc.training.plan import Plan, Precision
+from celloc.training.plan import Plan
+from celloc.training.settings import Precision
 from celloc.training.team import Team
 
 _MAX_GRADIENT_NORM = 1.0
@@ -17,7 +18,7 @@ _MAX_GRADIENT_NORM = 1.0
 class Stepper:
     def __init__(self, method: Method, plan: Plan, team: Team, first_step: int) -> None:
         self.method, self.plan, self.team = method.to(team.device), plan, team
-        self.bfloat16 = _uses_bfloat16(plan.precision, team.device)
+        self.bfloat16 = _uses_bfloat16(plan.settings.precision, team.device)
         self.optimizer, self.schedule = method.optimizer(plan.steps)
         self._advance_schedule(first_step)
         self.shared: torch.nn.Module = _Loss(method)
@@ -26,7 +27,8 @@ class Stepper:
 
     def step(self, batch: Batch, step: int) -> dict[str, float] | None:
         """The losses, or None if the step was not finite and has changed nothing."""
-        torch.manual_seed(int(np.random.SeedSequence([self.plan.seed, step, self.team.rank]).generate_state(1)[0]))
+        seeds = np.random.SeedSequence([self.plan.settings.seed, step, self.team.rank])
+        torch.manual_seed(int(seeds.generate_state(1)[0]))
         buffers = [buffer.clone() for buffer in self.method.buffers()]
         self.optimizer.zero_grad()
         with self._autocast():

@@ -27,6 +27,12 @@ class Team:
             distributed.all_reduce(values)
         return values / self.size
 
+    def agrees_on(self, number: int) -> bool:
+        extremes = torch.tensor([number, -number], device=self.device)
+        if self.size > 1:
+            distributed.all_reduce(extremes, distributed.ReduceOp.MAX)
+        return not extremes.sum()
+
 
 @contextmanager
 def joined_team(device_name: str) -> Iterator[Team]:

@@ -1,0 +1,40 @@
+"""What the loop trains on."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from celloc.datasets.scene import Scene, require_files
+from celloc.datasets.stream import RecordedStream
+from celloc.errors import InputError
+from celloc.methods.method import Sample
+from celloc.training.batches import Stream
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    stream: Stream
+    held_out: Callable[[int], Iterable[Sample]]
+    """Gives that many samples which the stream never gives; they choose the best checkpoint."""
+    identity: dict[str, Any]
+    """Describes the data; a run resumes only on the same."""
+    frames: int | None = None
+    """The length of an epoch; None if the stream never repeats."""
+
+
+def simulated_data(seed: int) -> TrainingData:
+    from celloc.datasets.simulated import FreshScenes, held_out_samples
+
+    return TrainingData(FreshScenes(seed), partial(held_out_samples, seed=seed), {"data": "simulated"})
+
+
+def recorded_data(scenes: Sequence[Scene], init_error: tuple[float, float]) -> TrainingData:
+    takes = [take for scene in scenes for take in scene.train]
+    if not takes:
+        raise InputError(f"The paper's split only tests on {scenes[0].name}. Add a scene that it trains on.")
+    require_files(takes)
+    recordings = [frames for take in takes for frames in take.frames()]
+    stream = RecordedStream(recordings, init_error)
+    description = ", ".join(f"{frames.name} ({len(frames)} frames)" for frames in recordings)
+    return TrainingData(stream, stream.held_out, {"data": description, "initial error": init_error}, len(stream))

@@ -1,0 +1,115 @@
+"""The model that a command names: new, from a checkpoint, or with some settings changed."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, cast, get_args
+
+import msgspec
+import torch
+
+from celloc.errors import InputError
+from celloc.methods.cell.settings import CellSettings, Preset, preset, scene_recipe
+from celloc.methods.checkpoint import load_model, method_class
+from celloc.methods.method import Method
+
+PRESETS = get_args(Preset)
+
+
+def named_class(method: str) -> type[Method]:
+    """`fast`, a preset, or `module:Class`, whose module may lie in the working folder."""
+    if method not in (*PRESETS, "fast") and ":" not in method:
+        raise InputError(f"The method {method!r} is not known. Use fast, {', '.join(PRESETS)} or module:Class.")
+    if ":" in method and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    return method_class("cell" if method in PRESETS else method)
+
+
+def load(checkpoint: str | Path, method: str | None = None) -> Method:
+    """A checkpoint of a built-in method opens as that method; any other opens as `method`."""
+    outside = named_class(method) if method and ":" in method else None
+    try:
+        return load_model(checkpoint)
+    except InputError:
+        if outside is None:
+            raise
+        return load_model(checkpoint, outside)
+
+
+def starting_model(
+    method: str | None, start: str | None, changes: Sequence[str], recipe: str | None, seed: int
+) -> Method:
+    """A new model with the paper's settings for `recipe`, or one with the settings and weights of `start`."""
+    source = load(start, method) if start else None
+    method_type = named_class(method or "fast") if method or source is None else type(source)
+    settings = _default_settings(method_type, method, recipe, source)
+    torch.manual_seed(seed)
+    model = method_type(changed(settings, changes))
+    if source is not None:
+        _take_weights(model, source, str(start))
+    return model
+
+
+def with_changes(model: Method, changes: Sequence[str]) -> Method:
+    """The same weights under other settings."""
+    if not changes:
+        return model
+    other = type(model)(changed(model.settings, changes))
+    try:
+        other.load_state_dict(model.state_dict())
+    except RuntimeError as error:
+        raise InputError(f"{' '.join(changes)} would change the network itself. Train a model with that.") from error
+    other.judge = model.judge
+    return other.eval()
+
+
+def changed(settings: Any, changes: Sequence[str]) -> Any:
+    """Apply texts such as `inputs.crop=128,96` to a frozen dataclass."""
+    fields = msgspec.to_builtins(settings)
+    for change in changes:
+        name, equals, value = change.partition("=")
+        group, (*path, last) = fields, name.strip().replace("-", "_").split(".")
+        for step in path:
+            group = group[step] if isinstance(group.get(step), dict) else {}
+        if not equals or last not in group or isinstance(group[last], dict):
+            raise InputError(
+                f"{change!r} sets nothing. Give name=value, with a name from: {', '.join(_names(fields))}."
+            )
+        is_list = isinstance(group[last], list | tuple)
+        group[last] = [part.strip() for part in value.split(",")] if is_list else value.strip()
+    try:
+        return msgspec.convert(fields, type(settings), strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"The settings {' '.join(changes)} are not valid: {error}") from error
+
+
+def _names(fields: dict[str, Any], prefix: str = "") -> list[str]:
+    groups = (
+        _names(value, f"{prefix}{k}.") if isinstance(value, dict) else [prefix + k] for k, value in fields.items()
+    )
+    return [name for group in groups for name in group]
+
+
+def _default_settings(method_type: type[Method], method: str | None, recipe: str | None, source: Method | None) -> Any:
+    inherited = source.settings if source is not None and source.settings_type is method_type.settings_type else None
+    if method_type.settings_type is not CellSettings:
+        return inherited or method_type.settings_type()
+    name = cast(Preset, method if method in PRESETS else "cell")
+    if inherited is None:
+        return preset(name, scene_recipe(recipe) if recipe else None)
+    wanted = preset(name, replace(inherited.inputs, completion="partial"), inherited.network.width)
+    return inherited if method is None or wanted.network == inherited.network else wanted
+
+
+def _take_weights(model: Method, source: Method, name: str) -> None:
+    """Layers that the source lacks, such as a new head, keep their random start."""
+    own = model.state_dict()
+    fitting = {key: value for key, value in source.state_dict().items() if key in own and own[key].shape == value.shape}
+    if sum(value.numel() for value in fitting.values()) < 0.1 * sum(value.numel() for value in own.values()):
+        raise InputError(f"{name}: its weights are for another network. Leave out --from, or --method and --set.")
+    model.load_state_dict(fitting, strict=False)
+    if len(fitting) < len(own):
+        print(f"{len(own) - len(fitting)} of {len(own)} tensors are not in {name}, and start at random.")
+    elif isinstance(model, type(source)):
+        model.judge = source.judge
