@@ -1,0 +1,128 @@
+"""From the flags of `celloc evaluate` to its tables and files."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from celloc.datasets.find import find_scenes
+from celloc.datasets.scene import Scene
+from celloc.datasets.settings import DataSettings
+from celloc.errors import InputError
+from celloc.evaluation.curves import save_error_curves
+from celloc.evaluation.protocol import Protocol
+from celloc.evaluation.queries import Queries, queries_of, tested_scenes
+from celloc.evaluation.results import SceneResults
+from celloc.evaluation.scoring import GUESS, score_models
+from celloc.evaluation.table import Table, write_markdown
+from celloc.evaluation.tables import comparison_table, frame_table, summary_table
+from celloc.localizer import Estimate, Localizer, guess_covariance
+from celloc.methods.checkpoint import model_hash
+from celloc.methods.method import Method, Sample
+from celloc.runs.review import Review
+from celloc.training.loop import BEST
+from celloc.training.models import load, with_changes
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scenes: list[SceneResults]
+    tables: list[Table]
+
+
+def evaluate(
+    data: DataSettings,
+    models: Sequence[str],
+    protocol: Protocol,
+    out: Path | None = None,
+    method: str | None = None,
+    device: str = "cpu",
+) -> Evaluation:
+    """Earlier results in `out` stay as they are until the last frame is scored."""
+    if not models or len(set(models)) < len(models):
+        raise InputError("--model must name at least one model, and each only once.")
+    guess_covariance(*protocol.init_error)
+    scenes = tested_scenes(find_scenes(data), protocol)
+    checkpoints = {scene.name: {name: _checkpoint(name, scene) for name in models} for scene in scenes}
+    with ExitStack() as stack:
+        staging = None
+        if out:
+            out.mkdir(parents=True, exist_ok=True)
+            staging = Path(stack.enter_context(TemporaryDirectory(prefix=".partial-", dir=out)))
+        results, sources = [], {}
+        for scene in scenes:
+            files = checkpoints[scene.name]
+            loaded = {name: with_changes(load(file, method), _split(name)[1]) for name, file in files.items()}
+            queries = queries_of(scene, protocol)
+            sources[scene.name] = {"offsets": queries.origin, "models": {n: model_hash(f) for n, f in files.items()}}
+            results.append(_scored(scene, loaded, queries, device, staging))
+        evaluation = Evaluation(results, _tables(results, models, protocol, sources))
+        if out and staging:
+            facts = {"version": version("celloc"), "data": data, "protocol": protocol, "scenes": sources}
+            _write(staging, evaluation, [GUESS, *models], facts)
+            for file in [path for path in staging.rglob("*") if path.is_file()]:
+                (out / file.relative_to(staging)).parent.mkdir(exist_ok=True)
+                file.replace(out / file.relative_to(staging))
+    return evaluation
+
+
+def _split(name: str) -> tuple[str, list[str]]:
+    """A model's path, and the settings that follow it."""
+    path, *changes = re.split(r"#(?=[\w.-]+=)", name)
+    return path, changes
+
+
+def _checkpoint(name: str, scene: Scene) -> str | Path:
+    given = _split(name)[0]
+    if given == "fast":
+        return given
+    for path in (Path(given), Path(given, scene.family, BEST), Path(given, BEST)):
+        if path.is_file():
+            return path
+    raise InputError(f"{given}: no model for {scene.name} here. Give fast, a checkpoint, or the --out of celloc train.")
+
+
+def _scored(
+    scene: Scene, models: Mapping[str, Method], queries: Queries, device: str, folder: Path | None
+) -> SceneResults:
+    reviews: dict[str, Review] = {}
+
+    def show(name: str, sample: Sample, estimate: Estimate) -> None:
+        if name not in reviews:
+            point_map = sample.point_map if callable(queries.frames.point_map) else queries.frames.point_map
+            localizer = Localizer(point_map, sample.camera, models[name], device)
+            reviews[name] = Review(localizer, queries.protocol.init_error, queries.frames.truth)
+        reviews[name].add(estimate, sample.events, sample.T_map_guess, point_map=sample.point_map)
+
+    records = score_models(models, queries, device, show if folder else None)
+    for number, (name, review) in enumerate(reviews.items(), 1):
+        assert folder
+        path = folder / "report.html"
+        path = folder / "reports" / f"{scene.name}-{number}.html" if path.exists() else path
+        review.finish(path, "celloc evaluate", {"Scene": scene.name, "Model": name}, diagnose=False)
+    return SceneResults(scene.name, scene.indoor, records, queries.protocol.published)
+
+
+def _tables(
+    results: list[SceneResults], models: Sequence[str], protocol: Protocol, sources: Mapping[str, Mapping[str, object]]
+) -> list[Table]:
+    origins = ", ".join(dict.fromkeys(str(source["offsets"]) for source in sources.values()))
+    baseline, *others = models if len(models) > 1 else (GUESS, *models)
+    return [
+        summary_table("Results", results, [GUESS, *models], f"{protocol.label}\nOffsets: {origins}."),
+        comparison_table(f"Against {baseline}", results, {name: name for name in others}, baseline),
+    ]
+
+
+def _write(folder: Path, evaluation: Evaluation, labels: Sequence[str], facts: Mapping[str, object]) -> None:
+    write_markdown(folder / "results.md", evaluation.tables)
+    tables = [*evaluation.tables, frame_table(evaluation.scenes)]
+    for name, table in zip(("results", "comparison", "errors"), tables, strict=True):
+        table.write_csv(folder / f"{name}.csv")
+    save_error_curves(folder / "curves.png", evaluation.scenes, labels)
+    (folder / "evaluation.json").write_bytes(msgspec.json.format(msgspec.json.encode(facts, enc_hook=str)))

@@ -1,0 +1,42 @@
+"""Which frames are scored, from which guesses. The fields are flags, so nothing heavy is imported."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from celloc.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    protocol: Literal["strict", "published"] = "strict"
+    """published repeats the authors' offsets and scoring, with their mistakes, to stand beside their Table I."""
+    frames: int | None = None
+    """Score only this many frames of each scene, evenly spread."""
+    whole: bool = False
+    """Also score the first 70% of a recording that is split in time. Only for models that did not train on it."""
+    offsets: Path | None = None
+    """A CSV file with the columns tx, ty, tz, rx, ry, rz, or the folder of the authors' lists."""
+    init_error: tuple[float, float] = (0.5, 5.0)
+    """How far the guesses are off on each axis, in metres and degrees."""
+    seed: int = 0
+    """The same seed gives the same offsets."""
+
+    def __post_init__(self) -> None:
+        if self.frames is not None and self.frames < 1:
+            raise InputError(f"--frames is {self.frames}. Give 1 or more.")
+        if self.seed < 0:
+            raise InputError(f"--seed is {self.seed}. Give 0 or more.")
+
+    @property
+    def published(self) -> bool:
+        return self.protocol == "published"
+
+    @property
+    def label(self) -> str:
+        if self.published:
+            return (
+                "Published protocol, with its mistakes: forward offsets reach only 10 cm, the solved pose is inverted "
+                "wrongly, frames without a pose are left out, and M3ED's map is cut around the true pose."
+            )
+        return "Every solved pose is scored, trusted or not. A frame without a pose counts as an infinite error."

@@ -1,0 +1,52 @@
+"""Table VIII: the time of each stage."""
+
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from celloc.evaluation.table import Table, figure
+from celloc.methods.cell.method import Cell
+from celloc.methods.method import NoPose, Sample
+
+_STAGES = {"inputs": "Inputs", "encoders": "Encoding", "updates": "Flow", "head": "Confidence head"}
+
+
+def runtime(models: Mapping[str, Cell], samples: Sequence[Sample], device: torch.device) -> Table:
+    rows = []
+    for name, model in models.items():
+        if device.type == "cuda":
+            torch.cuda.reset_peak_memory_stats(device)
+        model.to(device)
+        # The first query pays for compiling and for choosing kernels.
+        timings = [_stage_ms(model, sample) for sample in (samples[0], *samples)][1:]
+        memory = torch.cuda.max_memory_allocated(device) / 1e6 if device.type == "cuda" else np.nan
+        model.cpu()
+        row = {"Model": name, "Iterations": str(model.settings.inference.iterations)}
+        for stage in (*_STAGES.values(), "PnP", "Refinement"):
+            measured = [timing[stage] for timing in timings if stage in timing]
+            row[f"{stage} ms"] = figure(float(np.median(measured)), 1) if measured else ""
+        weights = sum(tensor.nbytes for tensor in model.state_dict().values()) / 1e6
+        rows.append(row | {"Weights MB": figure(weights, 1), "Peak GPU MB": figure(memory, 0)})
+    note = (
+        f"Medians of {len(samples)} frames on {device}, with {torch.get_num_threads()} threads. Paper, on an RTX 5070 "
+        "Ti: encoding 8.9, flow 76.2 (39.2 at half), head 0.09 and refinement 203.8 ms; 339 MB."
+    )
+    return Table("Table VIII: time and memory", rows, note)
+
+
+def _stage_ms(model: Cell, sample: Sample) -> dict[str, float]:
+    timing: dict[str, float] = {}
+    with suppress(NoPose):
+        prediction = model.predict(sample.events, sample.point_map, sample.camera, sample.T_map_guess)
+        timing |= {_STAGES[stage]: ms for stage, ms in prediction.stage_ms.items()}
+        inference = model.settings.inference
+        for stage, refinement in (("PnP", "off"), ("Refinement", inference.refinement)):
+            if stage == "PnP" or refinement != "off":
+                started = time.perf_counter()
+                model.solve(prediction, np.random.default_rng(0), replace(inference, refinement=refinement))
+                timing[stage] = 1000 * (time.perf_counter() - started) - timing.get("PnP", 0)
+    return timing
