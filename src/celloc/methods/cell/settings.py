@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from celloc.errors import InputError
+from celloc.maps.completion import Completion
 
 Preset = Literal["evloc", "lear", "cell"]
-Completion = Literal["sparse", "partial", "full"]
 Selection = Literal["all", "floor0", "floor0.5", "median", "top10"]
 Refinement = Literal["off", "uniform", "confidence", "both"]
+GammaScales = Literal["sharpness", "log_partition"]
 
 STRIDE = 8
 MIN_SIDE = 64
@@ -33,6 +34,16 @@ class Architecture:
 
     def __post_init__(self) -> None:
         _require(0 < self.width <= 2, f"The network's width is {self.width}. Give one above 0 and at most 2.")
+
+    def channels(self, published: int) -> int:
+        """The width of a layer that has this many channels in the paper's network."""
+        return max(8, 4 * round(published * self.width / 4))
+
+    @property
+    def edge_widths(self) -> list[int]:
+        """The edge encoder's channels at scales 1 to 1/16."""
+        hidden = self.channels(128)
+        return [self.channels(64), hidden, 2 * hidden, 4 * hidden, 4 * hidden]
 
 
 @dataclass(frozen=True)
@@ -82,6 +93,8 @@ class Inference:
     """RANSAC's inlier threshold, in pixels."""
     anchor: float = 300.0
     """a_w of Eq. 8."""
+    published_rounding: bool = False
+    """The published code's mistakes: the flow is cut to whole pixels, toward zero, and fx stands in for fy."""
 
     def __post_init__(self) -> None:
         _require(self.iterations >= 1, f"The number of iterations is {self.iterations}. Give 1 or more.")
@@ -106,6 +119,8 @@ class Training:
     """Lambda."""
     gamma: float = 1.5
     """The weight of the log-partition term in Eq. 5."""
+    gamma_scales: GammaScales = "sharpness"
+    """Eq. 5 to the letter is "log_partition", which rewards weight on outliers; "sharpness" leaves that part out."""
     regression_weight: float = 20.0
     """The weight of the error of the solved pose; 0 leaves Eq. 5 alone."""
     warm_up_steps: int = 300
@@ -171,3 +186,15 @@ def preset(name: Preset, recipe: Recipe | None = None, width: float = 1.0) -> Ce
         recipe = replace(recipe, noise_filters=False, erase="all", clear_isolated=True)
     network = Architecture(edges=name == "lear", confidence=False, width=width)
     return CellSettings(network, recipe, Inference(selection="all", refinement="off"))
+
+
+def published(name: Preset, scene: str) -> CellSettings:
+    """A preset with the input recipe of its authors' code, which is what their weights were trained on."""
+    settings = preset(name, scene_recipe(scene))
+    recipe = settings.inputs
+    if scene == "dsec":
+        recipe = replace(recipe, completion="sparse")
+    else:
+        crop = (960, 600) if name == "evloc" else recipe.crop
+        recipe = replace(recipe, crop=crop, smooth_partial=name == "cell", undistort=False)
+    return replace(settings, inputs=recipe)

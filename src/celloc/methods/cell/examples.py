@@ -1,0 +1,101 @@
+"""A training example: the network's inputs, augmented, and what it should answer."""
+
+import cv2
+import numpy as np
+import torch
+
+from celloc.arrays import Array
+from celloc.geometry.camera import Camera
+from celloc.geometry.poses import invert, offset_pose, transform
+from celloc.maps.completion import complete
+from celloc.maps.cosine_occlusion import without_occluded
+from celloc.maps.render import NEAR_METRES, depth_points
+from celloc.methods.cell.inputs import MIN_POINTS, Framing
+from celloc.methods.cell.settings import CellSettings
+from celloc.methods.method import Batch, NoPose, Sample
+
+POSE_POINTS = 512
+_MAX_ROLL = np.radians(5)
+_MAX_FLOW = 400.0
+_HIDDEN_RATIO = 1.1
+_MIRROR = np.diag([-1.0, 1, 1, 1])
+
+
+def training_example(sample: Sample, settings: CellSettings, rng: np.random.Generator) -> Batch:
+    """Tensors of the crop's size H x W, and the correspondences of the pose loss.
+
+    depth (1, H, W), events (2, H, W): the inputs.  flow (2, H, W), valid (H, W), edges (H, W): the targets.
+    picked (512,): flat pixel indices.  points (512, 3): theirs, in the true camera.  intrinsics (4,).
+    """
+    framing, augment = Framing(sample.camera, settings.inputs), settings.training.augment
+    events, T_map_camera, T_map_guess = framing.event_image(sample.events), sample.T_map_camera, sample.T_map_guess
+    if augment:
+        roll = offset_pose(np.array([0, 0, 0, 0, 0, rng.uniform(-_MAX_ROLL, _MAX_ROLL)]))
+        events, T_map_camera, T_map_guess = (
+            _rolled(events, framing.frame, roll),
+            T_map_camera @ roll,
+            T_map_guess @ roll,
+        )
+        framing = framing.shifted(rng)
+
+    view, T_camera_guess = framing.view, invert(T_map_camera) @ T_map_guess
+    depth = framing.input_depth(sample.point_map, T_map_guess)
+    true_depth = complete(framing.sparse_depth(sample.point_map, T_map_camera), "full")
+    pixels, points_guess = depth_points(depth, view)
+    points = transform(T_camera_guess, points_guess)
+    flow, valid = _flow_target(pixels, points, view, true_depth, framing.frame)
+    images = {"depth": depth[None] / settings.inputs.ceiling, "events": framing.crop(events)}
+    images |= {"flow": flow, "valid": valid}
+    if settings.network.edges:
+        images["edges"] = _edge_target(true_depth * events.any(axis=0), framing.frame, invert(T_camera_guess), view)
+
+    chosen = rng.choice(len(points), POSE_POINTS, replace=len(points) < POSE_POINTS)
+    (columns, rows), points, intrinsics = pixels[chosen].astype(np.int64).T, points[chosen], view.intrinsics
+    if augment and rng.random() < 0.5:
+        images = {name: image[..., ::-1].copy() for name, image in images.items()}
+        images["flow"][0] *= -1
+        columns, points = view.width - 1 - columns, transform(_MIRROR, points)
+        intrinsics[2] = view.width - 1 - view.cx
+    arrays = images | {"picked": rows * view.width + columns, "points": points, "intrinsics": intrinsics}
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def _rolled(events: Array, frame: Camera, roll: Array) -> Array:
+    """The event image of a camera that is turned about its optical axis."""
+    to_source = (frame.matrix @ roll[:3, :3] @ np.linalg.inv(frame.matrix))[:2]
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return np.stack([cv2.warpAffine(image, to_source, (frame.width, frame.height), flags=flags) for image in events])
+
+
+def _flow_target(pixels: Array, points: Array, view: Camera, true_depth: Array, frame: Camera) -> tuple[Array, Array]:
+    """The flow of the pixels whose points, given in the true camera, that camera sees too."""
+    inside, rows, columns = _landing(points, frame)
+    # Completion grew the near surfaces by two pixels; this takes that back.
+    surface = cv2.dilate(true_depth, np.ones((5, 5), np.uint8))[rows, columns]
+    seen = inside[(surface == 0) | (points[inside, 2] < _HIDDEN_RATIO * surface)]
+    moves = view.project(points[seen]) - pixels[seen]
+    short = np.hypot(*moves.T) < _MAX_FLOW
+    if np.count_nonzero(short) < MIN_POINTS:
+        raise NoPose("the guess and the true pose see almost no part of the map in common")
+    columns, rows = pixels[seen[short]].astype(np.int64).T
+    flow, valid = np.zeros((2, view.height, view.width), np.float32), np.zeros((view.height, view.width), bool)
+    flow[:, rows, columns], valid[rows, columns] = moves[short].T, True
+    return flow, valid
+
+
+def _edge_target(active_depth: Array, frame: Camera, T_guess_camera: Array, view: Camera) -> Array:
+    """Where the guess sees the surface points that fired an event."""
+    points = transform(T_guess_camera, depth_points(active_depth, frame)[1])
+    inside, rows, columns = _landing(points, view)
+    depth = np.full(view.height * view.width, np.inf, np.float32)
+    np.minimum.at(depth, rows * view.width + columns, points[inside, 2].astype(np.float32))
+    depth[np.isinf(depth)] = 0
+    return without_occluded(depth.reshape(view.height, view.width), view) > 0
+
+
+def _landing(points: Array, view: Camera) -> tuple[Array, Array, Array]:
+    """The indices of the points that fall inside a view, and their rows and columns."""
+    ahead = np.flatnonzero(points[:, 2] > NEAR_METRES)
+    columns, rows = np.rint(view.project(points[ahead])).astype(np.int64).T
+    inside = (columns >= 0) & (columns < view.width) & (rows >= 0) & (rows < view.height)
+    return ahead[inside], rows[inside], columns[inside]

@@ -1,0 +1,102 @@
+"""The paper's method: recurrent flow from depth to events, confidence, PnP and edge refinement."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from celloc.arrays import Array
+from celloc.events.packet import Events
+from celloc.geometry.camera import Camera
+from celloc.maps.point_map import PointMap
+from celloc.methods.cell.examples import training_example
+from celloc.methods.cell.inputs import Framing
+from celloc.methods.cell.losses import objective
+from celloc.methods.cell.network import Network
+from celloc.methods.cell.prediction import Prediction
+from celloc.methods.cell.settings import CellSettings, Inference
+from celloc.methods.cell.solving import solve
+from celloc.methods.cell.trust import JUDGE
+from celloc.methods.method import Batch, Method, Prior, Sample, Solution
+
+_WARM_UP_SHARE = 0.05
+_MIN_CONFIDENCE = 1e-30
+
+
+class Cell(Method):
+    """CELL, LEAR or EVLoc, as the settings say. `settings.inference` may be replaced between queries."""
+
+    settings_type = CellSettings
+    settings: CellSettings
+
+    def __init__(self, settings: CellSettings) -> None:
+        super().__init__(settings)
+        self.judge = JUDGE
+        self.network = Network(settings.network, self.confidence_head)
+
+    def confidence_head(self, channels: int) -> nn.Module:
+        """Eq. 1: from (B, channels, h, w) detached features to (B, 1, h, w) logits. A subclass may give its own."""
+        hidden = self.settings.network.channels(256)
+        return nn.Sequential(nn.Conv2d(channels, hidden, 1), nn.ReLU(inplace=True), nn.Conv2d(hidden, 1, 1))
+
+    def estimate(
+        self, events: Events, point_map: PointMap, camera: Camera, prior: Prior, rng: np.random.Generator
+    ) -> Solution:
+        return self.solve(self.predict(events, point_map, camera, prior.T_map_camera), rng)
+
+    @torch.inference_mode()
+    def predict(self, events: Events, point_map: PointMap, camera: Camera, T_map_guess: Array) -> Prediction:
+        """Run the network on one query."""
+        settings, (stage_ms, lap) = self.settings, _stopwatch(self.device)
+        framing = Framing(camera, settings.inputs)
+        depth, event_image = framing.input_depth(point_map, T_map_guess), framing.crop(framing.event_image(events))
+        images = (depth[None] / settings.inputs.ceiling, event_image)
+        inputs = [torch.from_numpy(image)[None].to(self.device) for image in images]
+        lap("inputs")
+        output = self.network(*inputs, settings.inference.iterations, settings.training.iterations, lap=lap)
+
+        flow, edges, confidence = output.flows[-1][0].permute(1, 2, 0).cpu().numpy(), None, None
+        if output.edges:
+            edges = output.edges[-1][0].cpu().numpy()
+        if output.confidence_logits is not None:
+            confidence = functional.softplus(output.confidence_logits[0]).clamp(min=_MIN_CONFIDENCE).cpu().numpy()
+        return Prediction(framing.view, T_map_guess, depth, event_image, flow, edges, confidence, stage_ms)
+
+    def solve(self, prediction: Prediction, rng: np.random.Generator, inference: Inference | None = None) -> Solution:
+        """Get a pose from a prediction, or raise `NoPose`. One prediction can be solved under many settings."""
+        return solve(prediction, inference or self.settings.inference, rng)
+
+    def prepare(self, sample: Sample, rng: np.random.Generator) -> Batch:
+        return training_example(sample, self.settings, rng)
+
+    def loss(self, batch: Batch, step: int) -> Batch:
+        training = self.settings.training
+        output = self.network(batch["depth"], batch["events"], training.iterations, training.iterations, sequence=True)
+        with torch.autocast(self.device.type, enabled=False):
+            return objective(output, batch, training, step)
+
+    def optimizer(self, steps: int) -> tuple[torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler]:
+        training = self.settings.training
+        optimizer = torch.optim.AdamW(self.parameters(), training.learning_rate, weight_decay=training.weight_decay)
+        rise = max(1.0, _WARM_UP_SHARE * steps)
+
+        # OneCycleLR's shape, but defined for runs of a few steps, and at and after the last step.
+        def one_cycle(step: int) -> float:
+            return float(np.interp(step, [0, rise, max(steps, rise + 1)], [1 / 25, 1, 0]))
+
+        return optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, one_cycle)
+
+
+def _stopwatch(device: torch.device) -> tuple[dict[str, float], Callable[[str], None]]:
+    stage_ms: dict[str, float] = {}
+    started = time.perf_counter()
+
+    def lap(stage: str) -> None:
+        if device.type == "cuda":
+            torch.cuda.synchronize(device)
+        stage_ms[stage] = 1000 * (time.perf_counter() - started) - sum(stage_ms.values())
+
+    return stage_ms, lap
