@@ -157,13 +157,13 @@ def test_drifting_odometry_carries_it_through_a_long_blackout(rate):
 
 
 def test_odometry_that_arrives_after_the_events_still_counts():
-    truth = stopping(2, 4)
+    truth = stopping(2, 5)
     tracker = celloc.Tracker(celloc.Localizer(MAP, CAMERA, Oracle(truth)), truth(0.1), at(0.1))
     tracker.push(edges(0, 2))
     for seconds in np.arange(1.9, 4, 0.1):
         tracker.push_odometry(at(seconds), truth(seconds))
         estimates = tracker.advance(at(seconds + 0.25))
-    assert errors(estimates, truth) < 0.3 and estimates[0].sigma_m < 0.5
+    assert errors(estimates, truth) < 0.1 and estimates[0].sigma_m < 0.5
 
 
 def test_a_jump_in_the_odometry_is_survived():

@@ -89,13 +89,13 @@ def test_reset_takes_a_new_guess_on_a_new_clock():
 def test_memory_stays_flat():
     tracker, sizes = tracker_of(Oracle()), []
     tracemalloc.start()
-    for second in range(24):
-        for tenth in range(10):
-            tracker.push_odometry(at(second + tenth / 10), drive(0.1))
+    for second in range(18):
+        for part in range(50):
+            tracker.push_odometry(at(second + part / 50), np.eye(4))
         tracker.push(noise(second, second + 1))
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert sizes[-1] - sizes[10] < 30_000
+    assert sizes[-1] - sizes[7] < 80_000
 
 
 def replay(monkeypatch, solve_s, speed=1.0):

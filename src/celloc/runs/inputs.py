@@ -70,9 +70,10 @@ class Inputs:
         span, recorded = (int(t_us[0]), int(t_us[-1])), self.events.span_us
         offset_us = round(self.settings.time_offset * 1e6)
         times, event_times = (" to ".join(dict.fromkeys(map(seconds_text, ends))) for ends in (span, recorded))
+        advice = clock_advice((span[0] - offset_us, span[1] - offset_us), recorded)
         return InputError(
             f"{path}: its times ({times} s{', with --time-offset' if offset_us else ''}) are outside those of "
-            f"{self.events.path} ({event_times} s). {clock_advice((span[0] - offset_us, span[1] - offset_us), recorded)}"
+            f"{self.events.path} ({event_times} s). {advice}"
         )
 
     def _poses(self, path: str | Path) -> Trajectory:

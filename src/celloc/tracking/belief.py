@@ -38,7 +38,7 @@ class Belief:
     velocity: Array
     state_covariance: Array
     shared_covariance: Array
-    """The error that recent measurements have in common. The filter cannot see it, so it is added to what it reports."""
+    """The error that recent measurements share. The filter cannot see it, so it is added to what it reports."""
     agility: Array = field(default_factory=lambda: np.ones(2))
     """Scales the variance of the motion in position and in rotation; learned from how well predictions come true."""
     odometer: Array = field(default_factory=lambda: np.zeros(3))
@@ -101,17 +101,21 @@ class Belief:
         interpolation = agility * (_ACCELERATION * seconds * max(spacing_s - seconds, 0) / 2) ** 2
         noise = _diagonal((_ODOMETRY_NOISE @ amounts) ** 2 + interpolation)
 
-        ahead = replace(self, agility=agility).predicted(t_us)
-        cross = _transition(seconds) @ self.state_covariance[:, 6:] * seconds + _motion_noise(seconds, agility)[:, :6]
-        spread = self.state_covariance[6:, 6:] * seconds**2 + _motion_noise(seconds, agility)[:6, :6] + noise
-        ahead = ahead._corrected(change_between(ahead.T_map_camera, target), cross, spread)
+        ahead, motion = self.predicted(t_us), _motion_noise(seconds, self.agility)
+        innovation = change_between(ahead.T_map_camera, target)
+        spread = self.state_covariance[6:, 6:] * seconds**2 + motion[:6, :6] + noise
+        # A sudden change that the odometry has felt is a manoeuvre, not a sign that the earlier state was wrong.
+        manoeuvre = _motion_noise(seconds, agility * _mahalanobis(innovation, spread))
+        cross = _transition(seconds) @ self.state_covariance[:, 6:] * seconds + (motion + manoeuvre)[:, :6]
+        ahead = replace(ahead, state_covariance=ahead.state_covariance + manoeuvre)
+        ahead = ahead._corrected(innovation, cross, spread + manoeuvre[:6, :6])
 
         odometer = self.odometer + amounts
         drift = agility * ((_ODOMETRY_DRIFT @ odometer) ** 2 - (_ODOMETRY_DRIFT @ self.odometer) ** 2)
         lever = np.eye(12)
         lever[:3, 3:6] = np.cross(step[:3], np.eye(3))
         covariance = lever @ ahead.state_covariance @ lever.T + block_diag(_diagonal(drift), np.zeros((6, 6)))
-        return replace(ahead, state_covariance=covariance, agility=self.agility, odometer=odometer)
+        return replace(ahead, state_covariance=covariance, odometer=odometer)
 
     def admits(self, T_map_camera: Array, covariance: Array) -> bool:
         """Whether a measurement could be of this camera, allowing for a jolt."""
