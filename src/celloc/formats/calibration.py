@@ -81,12 +81,7 @@ class Calibration:
 def numbers(values: Any, what: str) -> Array:
     """A flat array from nested lists, or from a matrix in the style of ROS and OpenCV."""
     values = values.get("data") if isinstance(values, Mapping) else values
-    rows = values if isinstance(values, list) else []
-    cells = [cell for row in rows[:17] if isinstance(row, list) for cell in row[:17]]
     try:
-        # YAML's aliases can nest lists into billions of numbers in a few lines.
-        if any(isinstance(cell, list) for cell in cells) or len(rows) > 16:
-            raise ValueError
         return np.asarray([] if values is None else values, np.float64).ravel()
     except (ValueError, TypeError, OverflowError):
-        raise InputError(f"The {what} must be a short list of numbers. Correct the file.") from None
+        raise InputError(f"The {what} must be a list of numbers. Correct the file.") from None

@@ -64,4 +64,6 @@ def _module(path: Path) -> str:
     if binary:
         raise InputError("Its format is not one that celloc reads. 'celloc inspect --help' lists those.")
     keys = re.findall(rb"(?m)^[ \t]*[A-Za-z_]\w*:(?:\s|$)", head)
-    return "documents" if len(keys) > 3 or head.startswith(b"%YAML") else "text"
+    return (
+        "documents" if (len(keys) > 3 and not re.search(rb"(?m)^-?\d", head)) or head.startswith(b"%YAML") else "text"
+    )

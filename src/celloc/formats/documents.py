@@ -16,6 +16,7 @@ from celloc.formats.pose_rows import matrix_pose
 
 MAX_BYTES = 1 << 20
 _LARGEST_TANGENTIAL = 0.005
+_POSE_KEYS = {"t", "matrix", "transform", "extrinsic"}
 _MATRIX_KEYS = ("cameramatrix", "k", "m", "intrinsicmatrix", "mtx")
 _DISTORTION_KEYS = ("distortioncoefficients", "distortioncoeffs", "distcoeffs", "distcoeff", "distortion", "dist", "d")
 
@@ -35,7 +36,19 @@ def load_document(path: Path, any_size: bool = False) -> dict[str, Any]:
     text = re.sub(r"(?m)^( *\w+):(?=[\d\[])", r"\1: ", re.sub(r"\A\s*%YAML.*", "", text))
     with decoding("YAML"):
         document = next((found for found in yaml.load_all(text, _Loader) if found is not None), None)
-    return {str(key): value for key, value in document.items()} if isinstance(document, dict) else {}
+        _check_size(document)
+    return {str(key): value for key, value in document.items()} if isinstance(document, dict) else {"matrix": document}
+
+
+def _check_size(document: Any) -> None:
+    """YAML's aliases can nest a few lines into billions of values, or into a loop."""
+    waiting, count = [document], 0
+    while waiting:
+        value = waiting.pop()
+        inside = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list | tuple) else []
+        if (count := count + len(inside)) > MAX_BYTES:
+            raise InputError("Its aliases expand to over a million values. Check that this is the right file.")
+        waiting += inside
 
 
 def parts(address: Address, kind: Kind | None) -> list[Part]:
@@ -64,8 +77,12 @@ def _matrix_parts(document: Mapping[str, Any]) -> Iterator[Part]:
     if any(key in fields for key in _MATRIX_KEYS):
         format = "ROS camera_info" if "distortionmodel" in fields else "OpenCV"
         yield Part("camera", format, partial(_matrix_calibration, fields))
-    if len(fields) == 1 and fields.keys() <= {"t", "matrix", "transform", "extrinsic"}:
-        yield Part("extrinsic", "matrix", lambda: matrix_pose(numbers(*fields.values(), "transform")))
+    if (
+        len(fields) == 1
+        and isinstance(matrix := next(iter(fields.values())), list | dict)
+        and fields.keys() <= _POSE_KEYS
+    ):
+        yield Part("extrinsic", "matrix", lambda: matrix_pose(numbers(matrix, "transform")))
 
 
 def _matrix_calibration(fields: Mapping[str, Any]) -> Calibration:

@@ -120,6 +120,6 @@ class Table:
 
 
 def _names(line: str) -> list[str]:
-    line = line.lower().lstrip("#%/ ")
+    line = line.lower().rpartition(":")[2].lstrip("#%/ ")
     words = re.split(r"[,;|\t]", line) if re.search(r"[,;|\t]", line) else re.split(r"\s+(?![(\[])", line)
     return [word.strip("\"' ") for word in words if word.strip("\"' ")]

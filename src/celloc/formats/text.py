@@ -19,7 +19,7 @@ _MAP_SUFFIXES = (".xyz", ".pts", ".xyzn", ".xyzrgb", ".asc")
 
 
 def parts(address: Address, kind: Kind | None) -> list[Part]:
-    """What the table looks like. Only if it could be several things does the kind that was asked for decide."""
+    """What the table looks like. Where that is unclear, it is the kind that was asked for, or else a map."""
     table = Table(address.path)
     offered: dict[Kind, Part] = {
         "events": Part("events", "text", lambda: _events(table, address)),
@@ -29,11 +29,13 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
         "extrinsic": Part("extrinsic", "matrix", lambda: text_poses.read_transform(table)),
     }
     kinds = _likely_kinds(table)
-    if kind in offered and (kind in kinds or not kinds or (kinds == ["map"] and kind != "map")):
+    if kind in offered and (kind in kinds or not kinds):
         return [offered[kind]]
-    if not kinds:
-        raise InputError(f"Rows of {table.width} numbers are not events, points, poses or a camera. Check the file.")
-    return [offered[kinds[0]]]
+    if not kinds and table.width < 3:
+        raise InputError(
+            "Its rows are too short for events, points, poses or a camera. Check that it is the right file."
+        )
+    return [offered[kinds[0] if kinds else "map"]]
 
 
 def _likely_kinds(table: Table) -> list[Kind]:
@@ -49,20 +51,11 @@ def _likely_kinds(table: Table) -> list[Kind]:
         kinds.append("camera")
     if text_poses.is_transform(table) and (table.width != 4 or (np.abs(rows[:, :3]) <= 1.01).all()):
         kinds.append("extrinsic")
-    if text_poses.pose_format(table) and _has_rotations(table, rows):
+    if text_poses.looks_like_poses(table):
         kinds.insert(0, "poses")
     if _named_order(table) or (event_order(rows) and "extrinsic" not in kinds):
         kinds.append("events")
-    return kinds or (["map"] if table.width >= 3 else [])
-
-
-def _has_rotations(table: Table, rows: Array) -> bool:
-    """Whether the numbers are small where poses have their rotations; a map's colours and coordinates are not."""
-    if table.width not in (8, 12):
-        return True
-    return (
-        not (np.abs(rows[:, 4:7] if table.width == 12 else rows[:, 4:]) > 1.1).any() or table.column("qw") is not None
-    )
+    return kinds
 
 
 def _named_order(table: Table) -> list[int]:

@@ -17,7 +17,7 @@ _TUM_ORDER = [0, 1, 2, 3, 4, 5, 6, 7]
 _EUROC_ORDER = [0, 1, 2, 3, 5, 6, 7, 4]
 _EUROC_WIDTH = 17
 _POSITION = r"(t|p|pos|position|trans|translation|p_\w+)?[_.]?"
-_QUATERNION = r"(q|quat|quaternion|orientation|rot|rotation|q_\w+)[_.]?"
+_QUATERNION = r"(q|r|quat|quaternion|orientation|rot|rotation|q_\w+)[_.]?"
 
 
 class NoTimes(InputError):
@@ -32,7 +32,18 @@ def pose_format(table: Table) -> str | None:
     order = _order(table)
     if order:
         return "TUM" if order == _TUM_ORDER else "EuRoC" if order == _EUROC_ORDER else "table of poses"
-    return KITTI_POSES if table.width == 12 else None
+    return KITTI_POSES if table.width in (12, 13) else None
+
+
+def looks_like_poses(table: Table) -> bool:
+    """Whether most rows have a rotation where poses do. Zeros and NaN count, so that such a file is told its fault."""
+    order = _order(table)
+    if table.path.suffix.lower() == ".tum" or (order and table.column(f"{_QUATERNION}w") is not None):
+        return True
+    if not pose_format(table):
+        return False
+    lengths = np.hypot.reduce(table.first_rows[:, order[4:] if order else slice(-8, -5)], axis=1)
+    return np.mean(~(np.abs(lengths - 1) > 0.1) | (lengths == 0)) >= 0.5
 
 
 def read_poses(table: Table, address: Address) -> Trajectory:
@@ -42,9 +53,11 @@ def read_poses(table: Table, address: Address) -> Trajectory:
             "Use the sequence's _pose_gt.h5, with its _data.h5 beside it."
         )
     order = _order(table)
-    if order is None and table.width == 12:
-        poses = rigid(table.rows().reshape(-1, 3, 4))
-        return trajectory_from(_kitti_times(address, poses), poses)
+    if pose_format(table) == KITTI_POSES:
+        rows = table.rows()
+        poses = rigid(rows[:, -12:].reshape(-1, 3, 4))
+        times = microseconds(rows[:, 0], address.unit or "s") if table.width == 13 else _kitti_times(address, poses)
+        return trajectory_from(times, poses)
     if order is None:
         raise InputError(
             f"Its rows have {table.width} numbers, which is not a pose. "
@@ -52,7 +65,12 @@ def read_poses(table: Table, address: Address) -> Trajectory:
         )
     rows = table.rows()[:, order]
     unit = address.unit or (unit_in_name(table.names[order[0]]) if table.names else None)
-    unit = unit or ("ns" if order != _TUM_ORDER and rows[0, 0] >= UNIX_NANOSECONDS else "s")
+    if not unit and order == _TUM_ORDER and rows[0, 0] >= UNIX_NANOSECONDS:
+        raise InputError(
+            "Its times are in nanoseconds, as EuRoC's are, but it has TUM's columns. If the quaternion has w last, "
+            "add #ns to the file's name. If w is first, add the header line 'time tx ty tz qw qx qy qz'."
+        )
+    unit = unit or ("ns" if rows[0, 0] >= UNIX_NANOSECONDS else "s")
     return trajectory_from(microseconds(rows[:, 0], unit), from_quaternions(rows[:, 1:4], rows[:, 4:]))
 
 
@@ -70,11 +88,15 @@ def read_transform(table: Table) -> Array:
 
 def _order(table: Table) -> list[int] | None:
     """The columns of time, tx, ty, tz, qx, qy, qz and qw."""
-    names = [TIME_NAME, *(_POSITION + axis for axis in "xyz"), *(_QUATERNION + axis for axis in "xyzw")]
-    found = [column for name in names if (column := table.column(rf"([\w.]+\.)?{name}")) is not None]
-    if len(found) == len(names):
-        return found
-    return {8: _TUM_ORDER, _EUROC_WIDTH: _EUROC_ORDER}.get(table.width)
+
+    def columns(*names: str) -> list[int]:
+        found = [column for name in names if (column := table.column(rf"([\w.]+\.)?{name}")) is not None]
+        return found if len(found) == len(names) else []
+
+    if quaternion := columns(*(_QUATERNION + axis for axis in "xyzw")):
+        order = (columns(TIME_NAME) or [0]) + (columns(*(_POSITION + axis for axis in "xyz")) or [1, 2, 3]) + quaternion
+        return order if len(set(order)) == len(order) else None
+    return {len(_TUM_ORDER): _TUM_ORDER, _EUROC_WIDTH: _EUROC_ORDER}.get(table.width)
 
 
 def _kitti_times(address: Address, poses: Array) -> Array:

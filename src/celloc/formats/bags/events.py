@@ -97,6 +97,9 @@ class BagRecording(Recording):
         return events.in_order()
 
     def _read_clock(self, second: int) -> clock.Reading | None:
+        # The last moments of a topic have too few packets to tell a delay from the clock.
+        if second and self._next(second * _BLOCKS_A_SECOND + _BLOCKS_A_SECOND // 2)[0] == self._count:
+            return None
         found: list[clock.Reading] = []
         for block in self._filled(second * _BLOCKS_A_SECOND):
             if block >= (second + 1) * _BLOCKS_A_SECOND or len(found) >= _READINGS_A_SECOND:
