@@ -1,4 +1,4 @@
-"""The time to load one training sample of M3ED's size, on one core. Exits with 1 if reading takes 100 ms or more.
+"""The time to load one training sample of M3ED's size, on one core. Exits with 1 if it is 100 ms or more.
 
     python benchmarks/sample_loading.py
 
@@ -67,13 +67,14 @@ def main(windows: int = 20, map_points: int = 25_000_000, samples: int = 20) -> 
         path = Path(folder, "street_data.h5")
         write_events(path, windows, rng)
         stream = RecordedStream([Frames("street", EventFile(path), CAMERA, truth, PointMap(street(map_points, rng)))])
-        reading_ms = median_ms(lambda index: stream(index, rng), samples)
-        print(f"Reading a sample: {reading_ms:.0f} ms of processor time")
+        slowest_ms = median_ms(lambda index: stream(index, rng), samples)
+        print(f"Reading a sample: {slowest_ms:.0f} ms of processor time")
         for name in ("fast", "cell"):
             model = starting_model(name, None, (), "m3ed-day", seed=0)
             total_ms = median_ms(lambda index, model=model: model.prepare(stream(index, rng), rng), samples)
             print(f"Reading it and making the inputs and targets of {name}: {total_ms:.0f} ms")
-    return int(reading_ms >= TARGET_MS)
+            slowest_ms = max(slowest_ms, total_ms)
+    return int(slowest_ms >= TARGET_MS)
 
 
 if __name__ == "__main__":

@@ -50,7 +50,8 @@ def test_each_layout_goes_from_its_files_to_a_table(tmp_path, layout):
     ceilings = sorted(load_model(path).settings.inputs.ceiling for path in model.rglob("best.safetensors"))
     assert ceilings == {"m3ed": [10, 100], "dsec": [50], "own": [50]}[layout]
 
-    assert main(["evaluate", *data, "--model", str(model), "--frames", "2", "--out", str(out)]) == 0
+    flags = ["--frames", "2", "--protocol", "published" if layout == "m3ed" else "strict"]
+    assert main(["evaluate", *data, "--model", str(model), "--out", str(out), *flags]) == 0
     results = [row for row in rows(out / "results.csv") if row["Model"] == str(model)]
     assert [row["Frames"] for row in results] == (["2"] if layout == "own" else ["2", "2", "4"])
     assert all(float(results[-1][column]) > 0 for column in ("Solved %", "EPE mean", "Depth m", "Valid %"))

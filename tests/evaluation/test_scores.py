@@ -60,6 +60,7 @@ def test_changes_are_taken_for_each_scene_and_then_averaged():
     error, accuracy = (change(scenes, "new", "old", name) for name in ("cm", "accuracy"))
     assert (error.wins, error.scenes, error.mean) == (2, 3, pytest.approx((-60 + 10 - 20) / 3))
     assert (accuracy.wins, accuracy.ties, accuracy.mean) == (1, 2, pytest.approx(100 / 3))
+    assert np.isnan(error.interval).all(), "nine frames are too few for an interval"
     assert average(scenes, "old").cm == pytest.approx(140 / 3)
 
 

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def holds_own_recording(folder: Path) -> bool:
 
 def own_scene(settings: DataSettings, folder: Path | None = None) -> Scene:
     """A file that the settings do not give is looked for in the folder, by its name."""
-    files = {role: getattr(settings, role) or _only(folder, role) for role in _ROLES}
+    files: dict[str, Any] = {role: getattr(settings, role) or _only(folder, role) for role in _ROLES}
     if missing := [role for role in _ROLES if role != "camera" and not files[role]]:
         remedy = f"Give --{', --'.join(missing)}"
         raise InputError(f"{folder}: no file named {' or '.join(missing)}. {remedy}." if folder else f"{remedy} too.")

@@ -44,8 +44,8 @@ def posed_scans(files: Sequence[Path], poses: Trajectory) -> list[tuple[Path, Ar
         return list(zip(files, poses.poses, strict=True))
     readings = (np.rint(np.array(numbers, np.float64) * scale) for scale in MICROSECONDS_IN.values())
     t_us = max(readings, key=lambda times: poses.covers(times).sum())
-    covered = np.flatnonzero(poses.covers(t_us))
-    if not len(covered):
+    covered = np.flatnonzero(poses.covers(t_us)).tolist()
+    if not covered:
         raise InputError(f"{files[0].parent}: no scan's time is within the poses' times. Put both on one clock.")
     return [(files[index], poses.at(int(t_us[index]))) for index in covered]
 

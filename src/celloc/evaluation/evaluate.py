@@ -1,8 +1,8 @@
 """From the flags of `celloc evaluate` to its tables and files."""
 
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -16,7 +16,7 @@ from celloc.datasets.settings import DataSettings
 from celloc.errors import InputError
 from celloc.evaluation.curves import save_error_curves
 from celloc.evaluation.protocol import Protocol
-from celloc.evaluation.queries import Queries, queries_of, tested_scenes
+from celloc.evaluation.queries import Queries, conditions, queries_of, tested_scenes
 from celloc.evaluation.results import SceneResults
 from celloc.evaluation.scoring import GUESS, score_models
 from celloc.evaluation.table import Table, write_markdown
@@ -49,11 +49,7 @@ def evaluate(
     guess_covariance(*protocol.init_error)
     scenes = tested_scenes(find_scenes(data), protocol)
     checkpoints = {scene.name: {name: _checkpoint(name, scene) for name in models} for scene in scenes}
-    with ExitStack() as stack:
-        staging = None
-        if out:
-            out.mkdir(parents=True, exist_ok=True)
-            staging = Path(stack.enter_context(TemporaryDirectory(prefix=".partial-", dir=out)))
+    with _staged(out) if out else nullcontext() as staging:
         results, sources = [], {}
         for scene in scenes:
             files = checkpoints[scene.name]
@@ -61,14 +57,25 @@ def evaluate(
             queries = queries_of(scene, protocol)
             sources[scene.name] = {"offsets": queries.origin, "models": {n: model_hash(f) for n, f in files.items()}}
             results.append(_scored(scene, loaded, queries, device, staging))
-        evaluation = Evaluation(results, _tables(results, models, protocol, sources))
-        if out and staging:
+        origins = ", ".join(dict.fromkeys(str(source["offsets"]) for source in sources.values()))
+        note = f"{conditions(scenes, protocol)}\nOffsets: {origins}."
+        evaluation = Evaluation(results, _tables(results, models, note))
+        if staging:
             facts = {"version": version("celloc"), "data": data, "protocol": protocol, "scenes": sources}
             _write(staging, evaluation, [GUESS, *models], facts)
-            for file in [path for path in staging.rglob("*") if path.is_file()]:
-                (out / file.relative_to(staging)).parent.mkdir(exist_ok=True)
-                file.replace(out / file.relative_to(staging))
     return evaluation
+
+
+@contextmanager
+def _staged(out: Path) -> Iterator[Path]:
+    """A folder whose files move into `out` if the block ends without an error."""
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".partial-", dir=out) as staging:
+        yield Path(staging)
+        for file in [path for path in Path(staging).rglob("*") if path.is_file()]:
+            target = out / file.relative_to(staging)
+            target.parent.mkdir(exist_ok=True)
+            file.replace(target)
 
 
 def _split(name: str) -> tuple[str, list[str]]:
@@ -108,13 +115,10 @@ def _scored(
     return SceneResults(scene.name, scene.indoor, records, queries.protocol.published)
 
 
-def _tables(
-    results: list[SceneResults], models: Sequence[str], protocol: Protocol, sources: Mapping[str, Mapping[str, object]]
-) -> list[Table]:
-    origins = ", ".join(dict.fromkeys(str(source["offsets"]) for source in sources.values()))
+def _tables(results: list[SceneResults], models: Sequence[str], note: str) -> list[Table]:
     baseline, *others = models if len(models) > 1 else (GUESS, *models)
     return [
-        summary_table("Results", results, [GUESS, *models], f"{protocol.label}\nOffsets: {origins}."),
+        summary_table("Results", results, [GUESS, *models], note),
         comparison_table(f"Against {baseline}", results, {name: name for name in others}, baseline),
     ]
 

@@ -31,12 +31,3 @@ class Protocol:
     @property
     def published(self) -> bool:
         return self.protocol == "published"
-
-    @property
-    def label(self) -> str:
-        if self.published:
-            return (
-                "Published protocol, with its mistakes: forward offsets reach only 10 cm, the solved pose is inverted "
-                "wrongly, frames without a pose are left out, and M3ED's map is cut around the true pose."
-            )
-        return "Every solved pose is scored, trusted or not. A frame without a pose counts as an infinite error."

@@ -66,6 +66,18 @@ def queries_of(scene: Scene, protocol: Protocol) -> Queries:
     return Queries(frames[chosen], offsets[chosen], origin, protocol)
 
 
+def conditions(scenes: list[Scene], protocol: Protocol) -> str:
+    """What a reader of the figures must be told."""
+    scoring = "Every solved pose is scored, trusted or not. A frame without a pose counts as an infinite error."
+    if protocol.published:
+        scoring = (
+            "Published protocol, with its mistakes: forward offsets reach only 10 cm, flow is cut to whole pixels, the "
+            "pose is inverted wrongly, frames without a pose are left out, and M3ED's map is cut around the true pose."
+        )
+    border = "\nDSEC's maps end at the true view's border, which can give the pose away to a method that sees it."
+    return scoring + border * any(scene.family == "dsec" for scene in scenes)
+
+
 def read_offsets(path: Path) -> Array:
     """Rows of metres and radians."""
     with path.open(newline="", encoding="utf-8-sig", errors="replace") as file:

@@ -12,7 +12,7 @@ from celloc.metrics import ACCURATE_DEGREES, ACCURATE_METRES
 Headline = Literal["cm", "deg", "accuracy"]
 _INDOOR, _OUTDOOR = (0.05, 5.0), (ACCURATE_METRES, ACCURATE_DEGREES)
 _RESAMPLES = 1000
-_BLOCK_FRAMES = 10
+_BLOCK_FRAMES, _MIN_BLOCKS = 10, 10
 
 
 class Summary(NamedTuple):
@@ -60,8 +60,11 @@ class SceneResults:
         return Summary(cm, deg, accuracy, indoor, outdoor, solved, trusted, *points)
 
     def headline(self, model: str, name: str, resampled: bool = False) -> Array:
-        """One number, or one for each bootstrap sample. Every model gets the same samples."""
-        records = self.records[model][self._resamples()] if resampled else self.records[model]
+        """One number, or one for each bootstrap sample. Every model gets the same samples; too few frames give NaN."""
+        records = self.records[model]
+        if resampled and len(records) < _MIN_BLOCKS:
+            return np.full(_RESAMPLES, np.nan)
+        records = records[_resamples(len(records))] if resampled else records
         if name == "accuracy":
             return self._accuracy(records, _INDOOR if self.indoor else _OUTDOOR)
         errors = 100 * records["metres"] if name == "cm" else records["degrees"]
@@ -73,13 +76,6 @@ class SceneResults:
         counted = np.isfinite(records["metres"]) | (not self.drops_failures)
         within = (records["metres"] < bound[0]) & (records["degrees"] < bound[1])
         return 100 * within.sum(axis=-1) / np.maximum(counted.sum(axis=-1), 1)
-
-    def _resamples(self) -> Array:
-        """Neighbouring frames see the same things and fail together, so they are drawn in blocks."""
-        count = len(next(iter(self.records.values())))
-        block = int(np.clip(count // _BLOCK_FRAMES, 1, _BLOCK_FRAMES))
-        starts = np.random.default_rng(count).integers(count, size=(_RESAMPLES, -(-count // block), 1))
-        return ((starts + np.arange(block)) % count).reshape(_RESAMPLES, -1)[:, :count]
 
 
 def average(scenes: Sequence[SceneResults], model: str) -> Summary:
@@ -107,3 +103,10 @@ def change(scenes: Sequence[SceneResults], model: str, baseline: str, name: Head
 def _middle(values: Array) -> tuple[float, float]:
     low, high = np.quantile(values, [0.025, 0.975], method="nearest")
     return float(low), float(high)
+
+
+def _resamples(count: int) -> Array:
+    """Neighbouring frames see the same things and fail together, so they are drawn in blocks."""
+    block = min(count // _MIN_BLOCKS, _BLOCK_FRAMES)
+    starts = np.random.default_rng(count).integers(count, size=(_RESAMPLES, -(-count // block), 1))
+    return ((starts + np.arange(block)) % count).reshape(_RESAMPLES, -1)[:, :count]

@@ -45,7 +45,8 @@ def figure(value: float, decimals: int) -> str:
 
 
 def figures(interval: tuple[float, float], decimals: int) -> str:
-    return f"[{figure(interval[0], decimals)}, {figure(interval[1], decimals)}]"
+    low, high = (figure(end, decimals) for end in interval)
+    return f"[{low}, {high}]" if low and high else ""
 
 
 def _laid_out(rows: list[dict[str, str]], style: str) -> str:

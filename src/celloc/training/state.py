@@ -57,7 +57,8 @@ def read_progress(path: Path, identity: dict[str, Any]) -> Progress:
 
 
 def load_state(path: Path, method: Method, optimizer: torch.optim.Optimizer) -> None:
-    weights, state = {}, msgspec.json.decode(_metadata(path)["optimizer"], type=dict[int, dict[str, Any]])
+    weights: dict[str, torch.Tensor] = {}
+    state = msgspec.json.decode(_metadata(path)["optimizer"], type=dict[int, dict[str, Any]])
     for key, tensor in safetensors.torch.load_file(path).items():
         owner, _, name = key.partition("/")
         (weights if owner == "model" else state[int(owner)])[name] = tensor.clone()

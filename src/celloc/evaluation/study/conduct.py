@@ -16,7 +16,7 @@ from celloc.datasets.scene import Scene, families, require_files
 from celloc.datasets.settings import DataSettings
 from celloc.evaluation.curves import save_error_curves
 from celloc.evaluation.protocol import Protocol
-from celloc.evaluation.queries import Queries, queries_of, tested_scenes
+from celloc.evaluation.queries import Queries, conditions, queries_of, tested_scenes
 from celloc.evaluation.results import SceneResults
 from celloc.evaluation.scoring import GUESS, score_models
 from celloc.evaluation.study import design, tables
@@ -72,7 +72,7 @@ class Study:
         dsec = [results[scene.name] for scene in tested if scene.family == "dsec"]
         splits = {"M3ED and others": [scene for scene in every if scene not in dsec], "DSEC": dsec}
         made = [
-            *tables.main_results(every, f"{self.protocol.label}\n{self._scale()}"),
+            *tables.main_results(every, f"{conditions(tested, self.protocol)}\n{self._scale()}"),
             tables.supervision(results[supervised]),
             tables.selection(every),
             tables.edge_weighting(every),

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from celloc.methods.cell.settings import Selection
+
 
 class Run(NamedTuple):
     preset: str
@@ -29,7 +31,7 @@ RUNS = {
     "cell-full": Run("cell", ("inputs.completion=full",)),
     "cell-flow-error": Run("cell", ("inputs.completion=sparse", "training.supervision=flow_error")),
 }
-SELECTIONS = ("all", "floor0", "floor0.5", "median")
+SELECTIONS: tuple[Selection, ...] = ("all", "floor0", "floor0.5", "median")
 
 
 def rows_of_every_scene(iterations: int, long_run: bool) -> dict[str, Row]:

@@ -10,6 +10,8 @@ import torch
 
 from celloc.evaluation.table import Table, figure
 from celloc.methods.cell.method import Cell
+from celloc.methods.cell.prediction import Prediction
+from celloc.methods.cell.settings import Inference
 from celloc.methods.method import NoPose, Sample
 
 _STAGES = {"inputs": "Inputs", "encoders": "Encoding", "updates": "Flow", "head": "Confidence head"}
@@ -44,9 +46,13 @@ def _stage_ms(model: Cell, sample: Sample) -> dict[str, float]:
         prediction = model.predict(sample.events, sample.point_map, sample.camera, sample.T_map_guess)
         timing |= {_STAGES[stage]: ms for stage, ms in prediction.stage_ms.items()}
         inference = model.settings.inference
-        for stage, refinement in (("PnP", "off"), ("Refinement", inference.refinement)):
-            if stage == "PnP" or refinement != "off":
-                started = time.perf_counter()
-                model.solve(prediction, np.random.default_rng(0), replace(inference, refinement=refinement))
-                timing[stage] = 1000 * (time.perf_counter() - started) - timing.get("PnP", 0)
+        timing["PnP"] = _solving_ms(model, prediction, replace(inference, refinement="off"))
+        if inference.refinement != "off":
+            timing["Refinement"] = _solving_ms(model, prediction, inference) - timing["PnP"]
     return timing
+
+
+def _solving_ms(model: Cell, prediction: Prediction, inference: Inference) -> float:
+    started = time.perf_counter()
+    model.solve(prediction, np.random.default_rng(0), inference)
+    return 1000 * (time.perf_counter() - started)

@@ -92,7 +92,11 @@ def ablation(scene: SceneResults) -> Table:
         | {"Paper": published}
         for before, name, label, published in [*lines, ("lear", "cell", "net", steps["cell"][1])]
     ]
-    return Table(f"Table VI: one part at a time ({scene.name})", rows, "Each change is from the row above.")
+    return Table(
+        f"Table VI: one part at a time ({scene.name})",
+        rows,
+        "Each change is from the row above; net is from the first.",
+    )
 
 
 def halved_iterations(groups: dict[str, Scenes]) -> Table:
