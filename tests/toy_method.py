@@ -30,12 +30,12 @@ class Toy(Method):
         self.network = torch.nn.Sequential(*layers)
 
     def estimate(self, events, point_map, camera, prior, rng):
-        if events.end_us < self.settings.fails_before_us:
-            raise NoPose("too early")
+        self._check(events)
         matches = Matches(np.empty((0, 3)), np.empty((0, 2)), np.empty(0), camera, 0.0)
         return Solution(prior.T_map_camera, prior.covariance, {"events": len(events)}, matches)
 
     def prepare(self, sample, rng):
+        self._check(sample.events)
         offset = (sample.T_map_guess - sample.T_map_camera)[:3, 3]
         hint = offset + rng.normal(0, 0.01, 3) + len(sample.events) * 1e-7
         return {"hint": torch.tensor(hint).float(), "offset": torch.tensor(offset).float()}
@@ -47,3 +47,7 @@ class Toy(Method):
     def optimizer(self, steps):
         optimizer = torch.optim.AdamW(self.parameters())
         return optimizer, torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.05, total_steps=steps)
+
+    def _check(self, events):
+        if events.end_us < self.settings.fails_before_us:
+            raise NoPose("too early")

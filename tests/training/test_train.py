@@ -76,6 +76,12 @@ def test_a_step_that_is_not_finite_is_skipped_and_counted(data, tmp_path):
     assert all(tensor.isfinite().all() for tensor in weights(tmp_path / "last.safetensors").values())
 
 
+def test_a_worker_s_complaint_reaches_the_user_without_a_traceback(data, tmp_path, capsys):
+    assert main(toy(data, tmp_path, "--workers", "1", "--set", "fails_before_us=950000")) == 2
+    message = capsys.readouterr().err
+    assert "too early" in message and "Traceback" not in message
+
+
 def test_two_processes_train_as_one_does(data, tmp_path):
     plain = ["--set", "dropout=0", "normalized=false"]
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]

@@ -1,6 +1,6 @@
 """Each step's batch, as a function of the seed and the step alone, so that a run resumes exactly."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 from torch.utils.data import DataLoader, Dataset, default_collate
@@ -17,14 +17,18 @@ _DRAWS = 20
 _TRAINING, _HELD_OUT = 0, 1
 
 
-def training_batches(method: Method, stream: Stream, plan: Plan, team: Team, first_step: int) -> Iterable[Batch]:
-    return DataLoader(
+def training_batches(method: Method, stream: Stream, plan: Plan, team: Team, first_step: int) -> Iterator[Batch]:
+    loader = DataLoader(
         _Steps(method, stream, plan, team),
         batch_size=None,
         sampler=range(first_step, plan.steps),
         num_workers=plan.settings.workers,
         pin_memory=team.device.type == "cuda",
     )
+    for batch in loader:
+        if isinstance(batch, InputError):
+            raise batch
+        yield batch
 
 
 def held_out_batches(method: Method, samples: Iterable[Sample], batch_size: int) -> list[Batch]:
@@ -39,13 +43,17 @@ def held_out_batches(method: Method, samples: Iterable[Sample], batch_size: int)
     return [default_collate(examples[start : start + batch_size]) for start in range(0, len(examples), batch_size)]
 
 
-class _Steps(Dataset[Batch]):
+class _Steps(Dataset[Batch | InputError]):
     def __init__(self, method: Method, stream: Stream, plan: Plan, team: Team) -> None:
         self.method, self.stream, self.plan, self.team = method, stream, plan, team
 
-    def __getitem__(self, step: int) -> Batch:
+    def __getitem__(self, step: int) -> Batch | InputError:
+        """An error is handed back, because one that a worker raises gets a traceback in its message."""
         indices = range(step * self.plan.batch_size, (step + 1) * self.plan.batch_size)
-        return default_collate([self._example(index) for index in indices[self.team.rank :: self.team.size]])
+        try:
+            return default_collate([self._example(index) for index in indices[self.team.rank :: self.team.size]])
+        except InputError as error:
+            return error
 
     def _example(self, index: int) -> Batch:
         rng = np.random.default_rng([_TRAINING, self.plan.settings.seed, index])
