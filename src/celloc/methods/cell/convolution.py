@@ -18,7 +18,8 @@ Convolution = Callable[..., Tensor]
 # By kernel length. Pairs of opposite, nearly reciprocal points round least.
 _POINTS = {1: (), 3: (0, 0.625, -0.625, 1.5, -1.5), 5: (0, 1, -1, 0.5, -0.5, 2, -2)}
 # Narrower layers are bound by memory, and the transforms cost more than they save.
-_MIN_CHANNELS = 128
+_MIN_CHANNELS = 64
+_BAND_TILES_PER_OUTPUT = 2
 
 
 class Conv(nn.Conv2d):
@@ -27,7 +28,10 @@ class Conv(nn.Conv2d):
         super().__init__(inputs, outputs, (rows, columns), stride, (rows // 2, columns // 2))
 
     def forward(self, input: Tensor) -> Tensor:
-        return self.prepared()(input) if self.stride == (1, 1) else super().forward(input)
+        # On a small image, making the weights ready would cost more than one use of them saves.
+        if self.stride != (1, 1) or input[:, 0].numel() < 2 * self.out_channels:
+            return super().forward(input)
+        return self.prepared()(input)
 
     def prepared(self) -> Convolution:
         """This layer with its weights made ready, for a caller that applies it many times."""
@@ -37,7 +41,7 @@ class Conv(nn.Conv2d):
 def convolution(weight: Tensor, bias: Tensor | None = None) -> Convolution:
     outputs, inputs, *kernel = weight.shape
     cpu_inference = weight.is_cpu and not torch.is_grad_enabled() and not torch.is_autocast_enabled("cpu")
-    if cpu_inference and min(inputs, 2 * outputs) >= _MIN_CHANNELS and max(kernel) in (3, 5):
+    if cpu_inference and min(inputs, outputs) >= _MIN_CHANNELS and max(kernel) in (3, 5):
         return _Winograd(weight, bias)
     return partial(_direct, weight.contiguous(memory_format=torch.channels_last), bias)
 
@@ -56,7 +60,7 @@ class _Winograd:
         )
         taps = weight.reshape(self.outputs * self.inputs, -1).T
         self.weights = (from_weights @ taps).view(-1, self.outputs, self.inputs).mT
-        self.bias = bias
+        self.bias = weight.new_zeros(self.outputs) if bias is None else bias
 
     def __call__(self, *parts: Tensor) -> Tensor:
         batch, _, height, width = parts[0].shape
@@ -68,14 +72,15 @@ class _Winograd:
             target.copy_(part.permute(0, 2, 3, 1))
 
         patches = padded.unfold(1, tile_y + kernel_y - 1, tile_y).unfold(2, tile_x + kernel_x - 1, tile_x)
-        points = len(self.weights)
-        values = self.from_pixels @ patches.permute(4, 5, 0, 1, 2, 3).reshape(points, -1)
-        products = values.view(points, -1, self.inputs) @ self.weights
-        tiles = (self.to_pixels @ products.view(points, -1)).view(tile_y, tile_x, batch, rows, columns, -1)
-        image = tiles.permute(2, 3, 0, 4, 1, 5).reshape(batch, rows * tile_y, columns * tile_x, -1)
-        if self.bias is not None:
-            image += self.bias
-        return image[:, :height, :width].permute(0, 3, 1, 2)
+        image = padded.new_empty(batch, rows, tile_y, columns, tile_x, self.outputs)
+        # Bands stay in the cache, yet hold enough tiles to pay for reading the weights.
+        bands = max(1, batch * rows * columns // (_BAND_TILES_PER_OUTPUT * self.outputs))
+        for source, target in zip(patches.chunk(bands, dim=1), image.chunk(bands, dim=1), strict=True):
+            values = self.from_pixels @ source.permute(4, 5, 0, 1, 2, 3).reshape(len(self.weights), -1)
+            products = values.view(len(self.weights), -1, self.inputs) @ self.weights
+            tiles = (self.to_pixels @ products.flatten(1)).view(tile_y, tile_x, *source.shape[:3], -1)
+            torch.add(tiles.permute(2, 3, 0, 4, 1, 5), self.bias, out=target)
+        return image.view(batch, rows * tile_y, columns * tile_x, -1)[:, :height, :width].permute(0, 3, 1, 2)
 
 
 @cache

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from celloc.methods.cell.encoders import Features
+
 _LEVELS = 4
 _RADIUS = 4
 LOOKUP_CHANNELS = _LEVELS * (2 * _RADIUS + 1) ** 2
@@ -12,13 +14,13 @@ LOOKUP_CHANNELS = _LEVELS * (2 * _RADIUS + 1) ** 2
 class Correlation:
     """The similarity of all pairs of pixels, at four scales of the event image."""
 
-    def __init__(self, depth_features: Tensor, event_features: Tensor) -> None:
-        _, channels, height, width = depth_features.shape
-        queries = depth_features.flatten(2).mT / channels**0.5
-        self._event_features = event_features.float().contiguous()
+    def __init__(self, features: Features) -> None:
+        _, channels, height, width = features.depth.shape
+        queries = features.depth.flatten(2).mT @ features.event_layer / channels**0.5
+        self._event_features = features.events.float().contiguous()
         self._volumes = []
         for level in range(_LEVELS):
-            pooled = functional.avg_pool2d(event_features, 2**level)
+            pooled = functional.avg_pool2d(features.events, 2**level)
             self._volumes.append((queries @ pooled.flatten(2)).float().view(-1, 1, *pooled.shape[2:]))
         like = self._event_features
         self._pixels = torch.cartesian_prod(torch.arange(height), torch.arange(width)).flip(1).to(like)
@@ -33,10 +35,9 @@ class Correlation:
         return torch.cat(windows, dim=-1).view(*places.shape[:3], -1).permute(0, 3, 1, 2)
 
     def warped_events(self, flow: Tensor) -> Tensor:
-        """The event features where the flow points, and 0 where that is not wholly inside the image."""
-        places = self._places(flow)
-        inside = _sample(torch.ones_like(self._event_features[:, :1]), places).detach() >= 0.9999
-        return _sample(self._event_features, places) * inside
+        """The event features where the flow points; 0 where their ones show that to be partly outside the image."""
+        warped = _sample(self._event_features, self._places(flow))
+        return warped * (warped[:, -1:] >= 0.9999)
 
     def _places(self, flow: Tensor) -> Tensor:
         return self._pixels + flow.permute(0, 2, 3, 1)

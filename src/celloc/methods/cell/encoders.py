@@ -15,14 +15,23 @@ Norm = Callable[[int], nn.Module]
 class Features(NamedTuple):
     depth: Tensor
     events: Tensor
+    """Before the event encoder's last layer, with a channel of ones: half the channels, and the same information."""
+    event_layer: Tensor
+    """That layer as a matrix, with its bias as the last column. Whatever reads `events` folds it into its weights."""
     context: Tensor
     edge_stages: list[Tensor]
     """The edge encoder's features at scales 1 to 1/16; empty without the edge branch."""
 
 
-def _instance_norm(channels: int) -> nn.Module:
-    # Unlike InstanceNorm2d, this keeps the channels-last layout.
-    return nn.GroupNorm(channels, channels, affine=False)
+class _InstanceNorm(nn.Module):
+    """InstanceNorm2d leaves the channels-last layout, and in that layout GroupNorm loses digits on a flat image."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+
+    def forward(self, image: Tensor) -> Tensor:
+        centred = image - image.mean(dim=(2, 3), keepdim=True)
+        return centred * (centred.square().mean(dim=(2, 3), keepdim=True) + 1e-5).rsqrt().to(image.dtype)
 
 
 class _Residual(nn.Module):
@@ -50,7 +59,10 @@ class _Encoder(nn.Module):
         self.out = Conv(eighth, 2 * eighth)
 
     def forward(self, image: Tensor) -> Tensor:
-        return self.out(self.stages(self.stem(2 * image - 1)))
+        return self.out(self.trunk(image))
+
+    def trunk(self, image: Tensor) -> Tensor:
+        return self.stages(self.stem(2 * image - 1))
 
 
 class _EdgeEncoder(nn.Module):
@@ -81,8 +93,8 @@ class _EdgeEncoder(nn.Module):
 class Encoders(nn.Module):
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
-        self.depth = _Encoder(1, shape, _instance_norm)
-        self.events = _Encoder(2, shape, _instance_norm)
+        self.depth = _Encoder(1, shape, _InstanceNorm)
+        self.events = _Encoder(2, shape, _InstanceNorm)
         self.context = _Encoder(1, shape, nn.BatchNorm2d)
         self.edges = _EdgeEncoder(shape, self.depth.widths) if shape.edges else None
         for module in self.modules():
@@ -92,4 +104,7 @@ class Encoders(nn.Module):
     def forward(self, depth: Tensor, events: Tensor) -> Features:
         depth, events = (image.to(memory_format=torch.channels_last) for image in (depth, events))
         features, edge_stages = (self.depth(depth), []) if self.edges is None else self.edges(depth, self.depth)
-        return Features(features, self.events(events), self.context(depth), edge_stages)
+        trunk, last = self.events.trunk(events), self.events.out
+        with_ones = torch.cat([trunk, torch.ones_like(trunk[:, :1])], dim=1)
+        layer = torch.column_stack([last.weight.flatten(1), last.get_parameter("bias")])
+        return Features(features, with_ones, layer, self.context(depth), edge_stages)

@@ -9,8 +9,8 @@ from celloc.geometry.camera import Camera
 from celloc.geometry.poses import invert, offset_pose, transform
 from celloc.maps.completion import complete
 from celloc.maps.cosine_occlusion import without_occluded
-from celloc.maps.render import NEAR_METRES, depth_points
-from celloc.methods.cell.inputs import MIN_POINTS, Framing
+from celloc.maps.render import depth_points
+from celloc.methods.cell.inputs import MIN_POINTS, Framing, landing
 from celloc.methods.cell.settings import CellSettings
 from celloc.methods.method import Batch, NoPose, Sample
 
@@ -69,7 +69,7 @@ def _rolled(events: Array, frame: Camera, roll: Array) -> Array:
 
 def _flow_target(pixels: Array, points: Array, view: Camera, true_depth: Array, frame: Camera) -> tuple[Array, Array]:
     """The flow of the pixels whose points, given in the true camera, that camera sees too."""
-    inside, rows, columns = _landing(points, frame)
+    inside, rows, columns = landing(points, frame)
     # Completion grew the near surfaces by two pixels; this takes that back.
     surface = cv2.dilate(true_depth, np.ones((5, 5), np.uint8))[rows, columns]
     seen = inside[(surface == 0) | (points[inside, 2] < _HIDDEN_RATIO * surface)]
@@ -86,16 +86,8 @@ def _flow_target(pixels: Array, points: Array, view: Camera, true_depth: Array, 
 def _edge_target(active_depth: Array, frame: Camera, T_guess_camera: Array, view: Camera) -> Array:
     """Where the guess sees the surface points that fired an event."""
     points = transform(T_guess_camera, depth_points(active_depth, frame)[1])
-    inside, rows, columns = _landing(points, view)
+    inside, rows, columns = landing(points, view)
     depth = np.full(view.height * view.width, np.inf, np.float32)
     np.minimum.at(depth, rows * view.width + columns, points[inside, 2].astype(np.float32))
     depth[np.isinf(depth)] = 0
     return without_occluded(depth.reshape(view.height, view.width), view) > 0
-
-
-def _landing(points: Array, view: Camera) -> tuple[Array, Array, Array]:
-    """The indices of the points that fall inside a view, and their rows and columns."""
-    ahead = np.flatnonzero(points[:, 2] > NEAR_METRES)
-    columns, rows = np.rint(view.project(points[ahead])).astype(np.int64).T
-    inside = (columns >= 0) & (columns < view.width) & (rows >= 0) & (rows < view.height)
-    return ahead[inside], rows[inside], columns[inside]

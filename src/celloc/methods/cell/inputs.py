@@ -13,7 +13,7 @@ from celloc.geometry.resampling import resample
 from celloc.maps.completion import complete
 from celloc.maps.cosine_occlusion import without_occluded
 from celloc.maps.point_map import PointMap
-from celloc.maps.render import render
+from celloc.maps.render import NEAR_METRES, render
 from celloc.methods.cell.settings import Recipe
 from celloc.methods.method import NoPose
 
@@ -78,3 +78,11 @@ class Framing:
         if np.count_nonzero(depth) < MIN_POINTS:
             raise NoPose(f"the guess sees almost none of the map within the model's {self.recipe.ceiling:g} m")
         return depth
+
+
+def landing(points: Array, view: Camera) -> tuple[Array, Array, Array]:
+    """The indices of the points that fall inside a view, and their rows and columns."""
+    ahead = np.flatnonzero(points[:, 2] > NEAR_METRES)
+    columns, rows = np.rint(view.project(points[ahead])).astype(np.int64).T
+    inside = (columns >= 0) & (columns < view.width) & (rows >= 0) & (rows < view.height)
+    return ahead[inside], rows[inside], columns[inside]

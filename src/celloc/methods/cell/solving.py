@@ -32,12 +32,16 @@ def solve(prediction: Prediction, settings: Inference, rng: np.random.Generator)
     if settings.published_rounding:
         given, solver_view = pixels + np.trunc(flow), replace(view, fy=view.fx)
     T_camera_guess = ransac_pose(points, given, solver_view, settings.threshold, int(rng.integers(1 << 31)))
-    T_camera_guess = refined(prediction, T_camera_guess, settings.refinement, settings.anchor)
-
     errors = reprojection_errors(T_camera_guess, points, found, view)
+    T_refined_guess = refined(prediction, T_camera_guess, settings.refinement, settings.anchor)
+    refined_errors = reprojection_errors(T_refined_guess, points, found, view)
+    # Wrong edges can drag the pose anywhere. A refinement that gives up half of the inliers is not one.
+    if 2 * np.sum(refined_errors < settings.threshold) >= np.sum(errors < settings.threshold):
+        T_camera_guess, errors = T_refined_guess, refined_errors
+
     inliers = errors < settings.threshold
     if inliers.sum() < MIN_INLIERS:
-        raise NoPose("too few inliers: the edges and the flow disagree on the pose")
+        raise NoPose(f"too few inliers: only {inliers.sum()} correspondences agree with the final pose")
     T_map_camera = prediction.T_map_guess @ invert(T_camera_guess)
     covariance = pose_covariance(
         transform(T_camera_guess, points[inliers]), errors[inliers], view, T_map_camera[:3, :3]

@@ -4,13 +4,16 @@ Inliers say little here: any smooth flow, even none at all, is close to that of 
 the network out, and asks whether the map's own outlines fall on events.
 """
 
+from itertools import product
+
 import cv2
 import numpy as np
 
 from celloc.arrays import Array
 from celloc.geometry.camera import Camera
-from celloc.geometry.poses import rotated_covariance, transform
-from celloc.maps.render import NEAR_METRES, depth_points
+from celloc.geometry.poses import offset_pose, rotated_covariance, transform
+from celloc.maps.render import depth_points
+from celloc.methods.cell.inputs import landing
 from celloc.methods.cell.pose_solver import mean_information
 from celloc.methods.cell.prediction import Prediction
 from celloc.methods.judge import Check, Judge
@@ -19,7 +22,7 @@ JUDGE = Judge(
     (
         Check({"inlier_share": 1}, 0.5, "under half of the correspondences agree on this pose"),
         Check({"alignment": 1}, 4.0, "the map's outlines do not clearly fall on the events at this pose"),
-        Check({"weakest_alignment": 1}, 2.0, "the map's outlines fall on the events in only a part of the view"),
+        Check({"lead": 1}, 1.0, "a pose half a metre or 3 degrees away fits the map's outlines about as well"),
         Check({"sigma_m": -1}, -0.25, "the points in view leave the position loose"),
     )
 )
@@ -30,9 +33,10 @@ _MIN_NOISE_RADIANS = np.radians(0.2)
 
 _FOCAL_PIXELS = 200.0
 _TOLERANCE_RADIANS = np.radians(0.5)
-_SEARCH_RADIANS = np.radians(8)
+_CHANCE_RADIANS = np.radians(8)
+_RIVAL_METRES, _RIVAL_RADIANS = 0.5, np.radians(3)
 _OUTLINE_RATIO = 1.2
-_MIN_OUTLINE_POINTS = 40
+_MIN_OUTLINE_POINTS, _MAX_OUTLINE_POINTS = 40, 3000
 
 
 def pose_covariance(points_camera: Array, errors: Array, view: Camera, rotation_map_camera: Array) -> Array:
@@ -45,24 +49,35 @@ def pose_covariance(points_camera: Array, errors: Array, view: Camera, rotation_
 
 
 def outline_evidence(prediction: Prediction, T_camera_guess: Array) -> dict[str, float]:
-    """By how many standard deviations the outlines meet more events at this pose than when they are shifted.
+    """How many more events the outlines meet at this pose, in standard deviations of what they meet by chance.
 
-    "alignment" is for all of them; "weakest_alignment" is the least among the left, right, near and far halves.
+    "alignment" compares with chance. "lead" compares with the best rival: a pose that is far enough away to matter,
+    and turned so that its view is as like this one as it can be.
     """
     shrink = min(1.0, _FOCAL_PIXELS / prediction.view.fx)
     view = prediction.view.resized(*(max(1, round(side * shrink)) for side in prediction.depth.shape[::-1]))
     points = transform(T_camera_guess, depth_points(_outline_depth(prediction.depth), prediction.view)[1])
-    points = points[points[:, 2] > NEAR_METRES]
-    pixels = np.rint(view.project(points)).astype(np.int64)
-    inside = ((pixels >= 0) & (pixels < [view.width, view.height])).all(axis=1)
-    if inside.sum() < _MIN_OUTLINE_POINTS:
-        return {"alignment": 0.0, "weakest_alignment": 0.0}
+    points = points[landing(points, view)[0]]
+    if len(points) < _MIN_OUTLINE_POINTS:
+        return {"alignment": 0.0, "lead": 0.0}
+    points, activity = points[:: -(-len(points) // _MAX_OUTLINE_POINTS)], _activity(prediction.events, view)
 
-    pixels, activity = pixels[inside], _activity(prediction.events, view)
-    left, near = (values <= np.median(values) for values in (pixels[:, 0], points[inside, 2]))
-    scores = [_shifted_scores(pixels[half], activity, view) for half in (left, ~left, near, ~near)]
-    weakest = min(_prominence(half, view) for half in scores)
-    return {"alignment": _prominence(scores[0] + scores[1], view), "weakest_alignment": weakest}
+    close = _shifts(_TOLERANCE_RADIANS * view.fx, 1)
+    chance = _scores(points, activity, view, _shifts(max(12, _CHANCE_RADIANS * view.fx), 3))
+    own = _scores(points, activity, view, close).max()
+    rival = max(_scores(seen, activity, view, close).max() for seen in transform(_rivals(points, view), points))
+    spread = chance.std() + 1e-9
+    return {"alignment": float((own - chance.mean()) / spread), "lead": float((own - rival) / spread)}
+
+
+def _rivals(points: Array, view: Camera) -> Array:
+    """Transforms of the camera's points: shifts in 26 directions, each with the turn that hides it best; two rolls."""
+    directions = np.array([step for step in product((-1, 0, 1), repeat=3) if any(step)])
+    shifts = _RIVAL_METRES * directions / np.linalg.norm(directions, axis=1, keepdims=True)
+    information = mean_information(points, view, np.ones(len(points)))
+    turns = -np.linalg.solve(information[3:, 3:], information[3:, :3] @ shifts.T).T
+    rolls = np.outer([-1, 1], [0, 0, 0, 0, 0, _RIVAL_RADIANS])
+    return offset_pose(np.vstack([np.hstack([shifts, turns]), rolls]))
 
 
 def _outline_depth(depth: Array) -> Array:
@@ -79,16 +94,16 @@ def _activity(events: Array, view: Camera) -> Array:
     return cv2.GaussianBlur(recent, (0, 0), 1.0) - cv2.GaussianBlur(recent, (0, 0), 3.0)
 
 
-def _shifted_scores(pixels: Array, activity: Array, view: Camera) -> Array:
-    """The activity under the pixels, for every shift within the search; no shift is the centre."""
-    outline = np.zeros_like(activity)
-    outline[pixels[:, 1], pixels[:, 0]] = 1
-    reach = max(8, round(_SEARCH_RADIANS * view.fx))
-    return cv2.matchTemplate(np.pad(activity, reach), outline, cv2.TM_CCORR)
+def _shifts(radius: float, spacing: int) -> Array:
+    """(N, 2) whole pixels on a grid within a circle."""
+    steps = range(-int(radius / spacing), int(radius / spacing) + 1)
+    grid = spacing * np.array(list(product(steps, steps)))
+    return grid[np.hypot(*grid.T) <= radius]
 
 
-def _prominence(scores: Array, view: Camera) -> float:
-    offsets = np.arange(len(scores)) - len(scores) // 2
-    close = np.hypot(offsets, offsets[:, None]) <= _TOLERANCE_RADIANS * view.fx
-    spread = scores[~close].std()
-    return float((scores[close].max() - scores[~close].mean()) / spread) if spread > 0 else 0.0
+def _scores(points: Array, activity: Array, view: Camera, shifts: Array) -> Array:
+    """The activity under the points, summed for each shift."""
+    reach = shifts.max()
+    padded, (_, rows, columns) = np.pad(activity, reach), landing(points, view)
+    strides = [1, padded.shape[1]]
+    return padded.ravel()[((shifts + reach) @ strides)[:, None] + rows * strides[1] + columns].sum(axis=1)

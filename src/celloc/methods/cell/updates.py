@@ -31,9 +31,9 @@ class _Gru(nn.Module):
         super().__init__()
         self.update, self.reset, self.proposal = (Conv(3 * channels, channels, kernel) for _ in range(3))
 
-    def start(self, constant: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
-        gates, gates_constant = _hoisted([self.update, self.reset], constant)
-        proposal, proposal_constant = _hoisted([self.proposal], constant)
+    def start(self, constant: Tensor, before: Tensor | None) -> Callable[[Tensor, Tensor], Tensor]:
+        gates, gates_constant = _hoisted([self.update, self.reset], constant, before)
+        proposal, proposal_constant = _hoisted([self.proposal], constant, before)
 
         def step(hidden: Tensor, changing: Tensor) -> Tensor:
             update, reset = gates(hidden, changing).add_(gates_constant).sigmoid_().chunk(2, dim=1)
@@ -43,9 +43,11 @@ class _Gru(nn.Module):
         return step
 
 
-def _hoisted(layers: list[Conv], constant: Tensor) -> tuple[Callable[..., Tensor], Tensor]:
+def _hoisted(layers: list[Conv], constant: Tensor, before: Tensor | None) -> tuple[Callable[..., Tensor], Tensor]:
     """Layers side by side, split into their action on the state and the changing part, and all the rest."""
     on_hidden, on_constant, on_changing = torch.cat([layer.weight for layer in layers]).chunk(3, dim=1)
+    if before is not None:
+        on_changing = torch.einsum("oiyx,ij->ojyx", on_changing, before)
     bias = torch.cat([layer.get_parameter("bias") for layer in layers])
     return convolution(torch.cat([on_hidden, on_changing], dim=1)), convolution(on_constant, bias)(constant)
 
@@ -55,8 +57,9 @@ class _SeparableGru(nn.Module):
         super().__init__()
         self.across, self.down = _Gru(channels, (1, 5)), _Gru(channels, (5, 1))
 
-    def start(self, constant: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
-        across, down = self.across.start(constant), self.down.start(constant)
+    def start(self, constant: Tensor, before: Tensor | None = None) -> Callable[[Tensor, Tensor], Tensor]:
+        """`before` is a matrix that the changing part has yet to go through."""
+        across, down = self.across.start(constant, before), self.down.start(constant, before)
         return lambda hidden, changing: down(across(hidden, changing), changing)
 
 
@@ -104,13 +107,13 @@ class Updates(nn.Module):
 
     def forward(self, features: Features, iterations: int, kept: set[int]) -> dict[int, State]:
         """The states after the iterations in `kept`, which count from 1."""
-        correlation = Correlation(features.depth, features.events)
+        correlation = Correlation(features)
         hidden, context = features.context.chunk(2, dim=1)
         hidden, gru, flow_in = hidden.tanh(), self.gru.start(context.relu()), self.flow_in.prepared()
         edge_hidden = edge_constant = edge_gru = None
         if self.edge_gru is not None:
             edge_hidden, edge_constant = features.edge_stages[3].chunk(2, dim=1)
-            edge_gru = self.edge_gru.start(edge_constant)
+            edge_gru = self.edge_gru.start(edge_constant, features.event_layer)
         motion_encoder = self.motion.start(edge_constant)
 
         flow, states = torch.zeros_like(hidden[:, :2], dtype=torch.float32), {}
