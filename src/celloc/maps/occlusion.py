@@ -36,9 +36,10 @@ def _spread_sparse_points(wide: Array, inverse: Array, spacing: Array, focal: fl
     rows, columns, _ = wide.shape
     for v in range(inverse.shape[0]):
         for u in range(inverse.shape[1]):
-            reach = min(int(1.3 * spacing[v, u] * focal * inverse[v, u] / _CELL), _MAX_REACH_CELLS)
-            if reach == 0:
+            gap = spacing[v, u] * focal * inverse[v, u]
+            if gap < 0.75 * _CELL:
                 continue
+            reach = min(int(1.3 * gap / _CELL + 0.7), _MAX_REACH_CELLS)
             row, column = v // _CELL, u // _CELL
             for y in range(max(0, row - reach), min(rows, row + reach + 1)):
                 for x in range(max(0, column - reach), min(columns, column + reach + 1)):

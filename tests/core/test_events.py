@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from celloc import Events, InputError
+from celloc.events.source import EventsInMemory
+from celloc.events.time_surface import time_surfaces
+
+
+def test_a_window_holds_its_start_and_not_its_end():
+    source = EventsInMemory(Events([200_000, 99_999, 100_000, 199_999], [0, 1, 2, 3], [0] * 4, [1] * 4))
+    window = source.window(200_000)
+    assert window.x.tolist() == [2, 3]
+    assert window.end_us == 200_000
+
+
+@pytest.mark.parametrize("on", [[0, 1], [-1, 1], [False, True]])
+def test_polarity_may_be_written_in_any_usual_way(on):
+    assert Events([0, 1], [0, 0], [0, 0], on).on.tolist() == [False, True]
+
+
+@pytest.mark.parametrize("fields", [([0.5], [0], [0], [1]), ([0], [-1], [0], [1]), ([0, 1], [0], [0], [1])])
+def test_seconds_negative_pixels_and_ragged_arrays_are_refused(fields):
+    with pytest.raises(InputError):
+        Events(*fields)
+
+
+def test_a_time_surface_holds_the_latest_event_of_each_polarity():
+    events = Events([75_000, 25_000, 50_000, -5], [3, 3, 1, 0], [2, 2, 0, 0], [1, 1, 0, 1], end_us=100_000)
+    latest = time_surfaces(events, 4, 3)[..., 0]
+    assert np.count_nonzero(latest) == 2
+    assert np.allclose([latest[0, 2, 3], latest[1, 0, 1]], [0.75, 0.5], atol=1e-4)
+
+
+def test_a_hot_pixel_stays_in_range():
+    hot = Events(np.arange(100_000), *np.zeros((3, 100_000), int))
+    assert time_surfaces(hot, 2, 2).max() <= 1
+
+
+def test_events_outside_the_sensor_are_refused():
+    with pytest.raises(InputError, match="4x3 sensor"):
+        time_surfaces(Events([0], [4], [0], [1]), 4, 3)
