@@ -99,6 +99,8 @@ BAD = {
     "long.tum": (POSE + "2 0 0 0 0 0 0 5\n", "length is not 1"),
     "cut.tum": (POSE * 2 + "3 0 0 0 0.", "Line 3"),
     "typo.tum": ("0 0 0 O 0 0 0 1\n" + POSE, "Line 1"),
+    "gap.csv": ("x,y,z\n1,N/A,3\n4,5,6\n", "Line 2"),
+    "thousands.csv": ('x,y,z\n"465,000.5","5,247,000.5",3.5\n', "thousands separators"),
     "polarity.csv": ("t,x,y,p\n1,2,3,7\n", "polarities"),
     "pixels.csv": ("t,x,y,p\n1,2.5,3,1\n", "whole numbers"),
     "fov.yaml": (CAMERA_TEXTS["kalibr.yaml"].replace("radtan", "fov"), "'fov' is unknown.*equidistant"),

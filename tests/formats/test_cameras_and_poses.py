@@ -51,6 +51,16 @@ def test_a_file_that_opencv_wrote(tmp_path):
     assert read_camera(f"{path}#346x260") == expected
 
 
+def test_opencvs_stereo_pair(tmp_path):
+    matrices = {"M1": np.diag([50, 50, 1]), "M2": np.diag([60, 60, 1]), "D1": np.zeros(14), "D2": np.zeros(14)}
+    (path := tmp_path / "intrinsics.yml").write_text(
+        yaml.dump({key: value.tolist() for key, value in matrices.items()})
+    )
+    assert read_camera(f"{path}#2,64x48").fx == 60
+    with pytest.raises(InputError, match="choices of camera: 1, 2"):
+        read_camera(path)
+
+
 def test_a_size_that_cannot_be_told_is_asked_for(tmp_path):
     (path := tmp_path / "calib.txt").write_text("900 900 1000 500 0 0 0 0 0")
     with pytest.raises(InputError, match="calib.txt#"):

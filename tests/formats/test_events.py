@@ -95,6 +95,13 @@ def test_evt3_vectors_triggers_and_a_glitch_of_the_clock(tmp_path):
     assert same_events(everything(source), expected) and source.size == (1280, 720)
 
 
+@pytest.mark.parametrize("name", ["evt2.raw", "events_td.dat"])
+def test_a_start_time_in_the_header_is_added(name, tmp_path):
+    EVENT_WRITERS[name](path := tmp_path / name, EVENTS[:10])
+    path.write_bytes(b"% t0 500\n% \n" + path.read_bytes())
+    assert np.array_equal(everything(read_events(path)).t_us, EVENTS.t_us[:10] + 500)
+
+
 def test_a_unit_can_be_stated(tmp_path):
     np.savez(tmp_path / "a.npz", t=EVENTS.t_us * 1000, x=EVENTS.x, y=EVENTS.y, p=EVENTS.on)
     assert read_events(f"{tmp_path}/a.npz#ns,640x480").span_us == (EVENTS.t_us[0], EVENTS.t_us[-1])

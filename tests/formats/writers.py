@@ -216,7 +216,8 @@ def pcd(path, points, encoding, height=1):
     }[encoding]()
     header = (
         "# .PCD v0.7\nVERSION 0.7\nFIELDS normal x y z ring\nSIZE 4 4 4 8 2\nTYPE F F F F U\nCOUNT 3 1 1 1 1\n"
-        f"WIDTH {len(points) // height}\nHEIGHT {height}\nVIEWPOINT 0 0 0 1 0 0 0\nPOINTS {len(points)}\nDATA {encoding}\n"
+        f"WIDTH {len(points) // height}\nHEIGHT {height}\nVIEWPOINT 0 0 0 1 0 0 0\n"
+        f"POINTS {len(points)}\nDATA {encoding}\n"
     )
     path.write_bytes(header.encode() + data)
 
@@ -266,7 +267,8 @@ CAMERA_TEXTS = {
     f"  distortion_model: radtan\n  distortion_coeffs: [{_D}]\n  resolution: [346, 260]\n",
     "ros.yaml": f"image_width: 346\nimage_height: 260\ncamera_matrix:\n  rows: 3\n  cols: 3\n  data: {_K}\n"
     f"distortion_model: plumb_bob\ndistortion_coefficients:\n  rows: 1\n  cols: 5\n  data: [{_D}, 0]\n",
-    "echo.txt": f"header:\n  seq: 1\nheight: 260\nwidth: 346\ndistortion_model: plumb_bob\nD: [{_D}, 0]\nK: {_K}\n---\n",
+    "echo.txt": "header:\n  seq: 1\nheight: 260\nwidth: 346\n"
+    f"distortion_model: plumb_bob\nD: [{_D}, 0]\nK: {_K}\n---\n",
     "opencv.yml": f"%YAML:1.0\n---\nimage_width: 346\nimage_height: 260\ncamera_matrix: !!opencv-matrix\n   rows: 3\n"
     f"   cols: 3\n   dt: d\n   data: {_K}\ndistortion_coefficients: !!opencv-matrix\n   data:[ {_D}, 0. ]\n",
     "cam_to_cam.yaml": "intrinsics:\n  cam0:\n    camera_type: event\n    camera_matrix: [226.5, 225.25, 171.5, 131]\n"
@@ -307,6 +309,9 @@ POSE_WRITERS = {
     "poses.tum": lambda path, t: path.write_bytes(table_bytes(pose_rows(t))),
     "data.csv": euroc,
     "00.txt": kitti,
+    "notes.csv": lambda path, t: text(
+        path, ["note,time,x,y,z,qx,qy,qz,qw", *(f'"fine, thanks",{",".join(map(str, row))}' for row in pose_rows(t))]
+    ),
     "stamped.txt": lambda path, t: path.write_bytes(table_bytes(np.c_[t.t_us / 1e6, t.poses[:, :3].reshape(-1, 12)])),
     "w_first.txt": lambda path, t: path.write_bytes(
         b"# Format: when x y z qw qx qy qz\n" + table_bytes(pose_rows(t)[:, [0, 1, 2, 3, 7, 4, 5, 6]])

@@ -1,14 +1,17 @@
 """`celloc inspect`."""
 
 from json import dumps
-from typing import Any
+from typing import Annotated, Any
 
 import tyro
 
 _MAX_LISTED_PARTS = 40
 
 
-def run(file: tyro.conf.Positional[str], json: tyro.conf.FlagCreatePairsOff[bool] = False) -> None:
+def run(
+    file: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="FILE")],
+    json: tyro.conf.FlagCreatePairsOff[bool] = False,
+) -> None:
     """Say what a file holds. It is read to its end, so damage shows up here.
 
     Events: HDF5 (DSEC, M3ED, MVSEC, plain), Prophesee RAW and DAT, AEDAT 4, ROS 1 and ROS 2 bags, text, NumPy.
@@ -38,7 +41,9 @@ def run(file: tyro.conf.Positional[str], json: tyro.conf.FlagCreatePairsOff[bool
 def _lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
     from celloc.formats.times import seconds_text
 
-    lines = [(key, facts[key]) for key in ("kind", "format", "name", "method", "sha256") if key in facts]
+    lines: list[tuple[str, str]] = [
+        (key, facts[key]) for key in ("kind", "format", "name", "method", "sha256") if key in facts
+    ]
     if "on" in facts:
         lines.append(("events", f"{facts['count']:,}, of which {facts['on']:,} are ON"))
         lines.append(("pixels", f"x up to {facts['x_max']}, y up to {facts['y_max']}"))

@@ -65,14 +65,16 @@ class Calibration:
         """From the keys that Kalibr, DSEC and M3ED share."""
         if str(entry.get("camera_model", "pinhole")).strip().lower() != "pinhole":
             raise InputError(f"The camera model {entry['camera_model']!r} is not supported. {_RECALIBRATE}")
-        if entry.get("distortion_model") not in (None, "none") and "distortion_coeffs" not in entry:
+        model, distortion = (
+            entry.get("distortion_model"),
+            entry.get("distortion_coeffs", entry.get("distortion_coefficients")),
+        )
+        if model not in (None, "none") and distortion is None:
             raise InputError("The camera has a distortion_model but no distortion_coeffs. Add them.")
         intrinsics = entry.get("intrinsics", entry.get("camera_matrix"))
-        if "distortion_coeffs" in entry and not entry.get("distortion_model"):
+        if distortion is not None and not model:
             raise InputError("The camera has distortion_coeffs but no distortion_model. Add radtan or equidistant.")
-        return cls.of(
-            intrinsics, entry.get("distortion_model"), entry.get("distortion_coeffs"), entry.get("resolution")
-        )
+        return cls.of(intrinsics, model, distortion, entry.get("resolution"))
 
     def camera(self, size: tuple[int, int]) -> Camera:
         return replace(self.optics, width=size[0], height=size[1])

@@ -32,7 +32,7 @@ def event_order(rows: Array) -> tuple[int, int, int, int] | None:
         return None
     rows = rows.astype(np.float64)
     pixel = ((rows == np.floor(rows)) & (rows >= 0) & (rows < _PIXELS)).all(axis=0)
-    polarity = np.isin(rows, (-1, 0, 1)).all(axis=0)
+    polarity: Any = np.all(np.isin(rows, (-1, 0, 1)), axis=0).tolist()
     orders = [(0, 1, 2, 3), (2, 0, 1, 3), (3, 0, 1, 2), (0, 2, 3, 1)]
     fitting = [(t, x, y, p) for t, x, y, p in orders if pixel[x] and pixel[y] and polarity[p]]
     backwards = (np.diff(rows, axis=0) < 0).sum(axis=0)
@@ -42,9 +42,9 @@ def event_order(rows: Array) -> tuple[int, int, int, int] | None:
 def events_from(t: Array, x: Array, y: Array, polarity: Array, unit: str, offset_us: int = 0) -> Events:
     if polarity.dtype != bool and len(polarity) and not (polarity.min() >= -1 and polarity.max() <= 1):
         # A byte of 255 is how -1 looks once it has been stored without a sign.
-        if not np.isin(polarity, (0, 1, 255)).all():
+        if not np.isin(polarity, (1, 255)).all():
             raise InputError("The polarities are not 0 and 1, or -1 and 1. Check the order of the columns.")
-        polarity = polarity == 1 if (polarity == 1).any() else polarity
+        polarity = polarity == 1
     return Events(microseconds(t, unit) + offset_us, x, y, polarity)
 
 

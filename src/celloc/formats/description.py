@@ -32,7 +32,7 @@ def describe(path: FileName) -> Facts:
             named(everything, address.name), key=lambda part: (get_args(Kind).index(part.kind), not part.usual)
         )
         part = ranked[0]
-        facts = {"kind": part.kind, "format": part.format} | ({"name": part.name} if part.name else {})
+        facts: Facts = {"kind": part.kind, "format": part.format} | ({"name": part.name} if part.name else {})
         facts |= _facts(part, address)
         if len(everything) > 1:
             facts["parts"] = [{"kind": each.kind, "name": each.name, "format": each.format} for each in everything]

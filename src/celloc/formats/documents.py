@@ -17,6 +17,7 @@ from celloc.formats.pose_rows import matrix_pose
 MAX_BYTES = 1 << 20
 _LARGEST_TANGENTIAL = 0.005
 _POSE_KEYS = {"t", "matrix", "transform", "extrinsic"}
+_STEREO_SUFFIXES = ("", "1", "2", "left", "right")
 _MATRIX_KEYS = ("cameramatrix", "k", "m", "intrinsicmatrix", "mtx")
 _DISTORTION_KEYS = ("distortioncoefficients", "distortioncoeffs", "distcoeffs", "distcoeff", "distortion", "dist", "d")
 
@@ -31,7 +32,7 @@ _Loader.add_multi_constructor("tag:yaml.org,2002:opencv-", lambda loader, _, nod
 def load_document(path: Path, any_size: bool = False) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES and not any_size:
         raise InputError("It is over 1 MB, too large for a calibration. Check that this is the right file.")
-    text = path.read_text("utf-8-sig", errors="replace").replace("\t", " ")
+    text = path.read_text("utf-8-sig", errors="replace").replace("\t", "  ")
     # OpenCV's first line is not YAML, and its older releases leave out the space after a colon.
     text = re.sub(r"(?m)^( *\w+):(?=[\d\[])", r"\1: ", re.sub(r"\A\s*%YAML.*", "", text))
     with decoding("YAML"):
@@ -74,9 +75,10 @@ def _dsec_parts(document: Mapping[str, Any]) -> Iterator[Part]:
 def _matrix_parts(document: Mapping[str, Any]) -> Iterator[Part]:
     """ROS and OpenCV, whose keys differ from tool to tool mostly in case and underscores."""
     fields = {key.lower().replace("_", ""): value for key, value in document.items()}
-    if any(key in fields for key in _MATRIX_KEYS):
-        format = "ROS camera_info" if "distortionmodel" in fields else "OpenCV"
-        yield Part("camera", format, partial(_matrix_calibration, fields))
+    format = "ROS camera_info" if "distortionmodel" in fields else "OpenCV"
+    for camera in _STEREO_SUFFIXES:
+        if any(isinstance(fields.get(key + camera), list | dict) for key in _MATRIX_KEYS):
+            yield Part("camera", format, partial(_matrix_calibration, fields, camera), camera)
     if (
         len(fields) == 1
         and isinstance(matrix := next(iter(fields.values())), list | dict)
@@ -85,9 +87,9 @@ def _matrix_parts(document: Mapping[str, Any]) -> Iterator[Part]:
         yield Part("extrinsic", "matrix", lambda: matrix_pose(numbers(matrix, "transform")))
 
 
-def _matrix_calibration(fields: Mapping[str, Any]) -> Calibration:
+def _matrix_calibration(fields: Mapping[str, Any], camera: str) -> Calibration:
     def first(*keys: str) -> Any:
-        return next((fields[key] for key in keys if key in fields), None)
+        return next((fields[key + end] for end in (camera, "") for key in keys if key + end in fields), None)
 
     distortion = first(*_DISTORTION_KEYS)
     if distortion is None:
@@ -102,5 +104,8 @@ def _matrix_calibration(fields: Mapping[str, Any]) -> Calibration:
         )
     size = [first("imagewidth", "width"), first("imageheight", "height")]
     return Calibration.of(
-        first(*_MATRIX_KEYS), model, distortion, size if any(size) else first("imagesize", "resolution")
+        first(*_MATRIX_KEYS),
+        model,
+        distortion,
+        size if any(size) else first("imagesize", "resolution", "cameraresolution"),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,8 @@ EVT3_PERIOD_US = 1 << 24
 # What a decoder carries from one run of words to the next, and then what it found in the last run.
 _HIGH, _LOW, _ROW, _COLUMN, _ON, _FIRST_US, _LAST_US, _STRAYS = range(8)
 _UNKNOWN = -1
+# numba keeps int() of an unsigned number unsigned, and makes floats of sums of the two kinds.
+_signed: Callable[..., Any] = np.int64
 _LATEST = np.iinfo(np.int64).max
 
 
@@ -20,7 +23,7 @@ def _evt3(words: Array, state: Array, width: int, height: int, t: Array, x: Arra
     high, low, row, column, polarity = state[_HIGH], state[_LOW], state[_ROW], state[_COLUMN], state[_ON]
     count, strays, first, last = 0, 0, _LATEST, -1
     for word in words:
-        code, value = np.int64(word) >> 12, np.int64(word) & 0xFFF
+        code, value = _signed(word) >> 12, _signed(word) & 0xFFF
         if code == 2:
             mask, start, sign = 1, value & 0x7FF, value >> 11
         elif code == 4 or code == 5:
@@ -67,14 +70,14 @@ def _evt2(words: Array, state: Array, width: int, height: int, t: Array, x: Arra
     high = state[_HIGH]
     count, strays, first, last = 0, 0, _LATEST, -1
     for i in range(len(words)):
-        code, value = np.int64(words[i, 0]) >> 28, np.int64(words[i, 0]) & 0xFFFFFFF
+        code, value = _signed(words[i, 0]) >> 28, _signed(words[i, 0]) & 0xFFFFFFF
         if code == 8:
             step = value - (high & 0xFFFFFFF)
             high = value if high == _UNKNOWN else high + step + (1 << 28 if step < -(1 << 27) else 0)
         elif code > 1:
             strays += code != 10 and code < 14
         elif high != _UNKNOWN:
-            mask = np.int64(words[i, 1]) if words.shape[1] == 2 else 1
+            mask = _signed(words[i, 1]) if words.shape[1] == 2 else 1
             now, start, row = high << 6 | value >> 22, value >> 11 & 0x7FF, value & 0x7FF
             while mask:
                 if mask & 1 and (start >= width or row >= height):
@@ -119,8 +122,9 @@ class Decoder:
         self._encoding, self._size = encoding, size or (2048, 2048)
         self.state = np.full(8, _UNKNOWN, np.int64) if state is None else state.copy()
 
-    def start_at_zero(self) -> None:
-        self.state[[_HIGH, _LOW]] = 0
+    def assume_zero(self, high_too: bool = False) -> None:
+        """For a stream that need not begin by stating the low part of its time, or either part."""
+        self.state[[_LOW, _HIGH] if high_too else _LOW] = 0
 
     def skip(self, data: bytes) -> Summary:
         count = self._encoding.loop(self._encoding.words(data), self.state, *self._size, *_columns(0))

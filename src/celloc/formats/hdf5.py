@@ -1,9 +1,10 @@
 """HDF5: events in the DSEC, M3ED, MVSEC and plain layouts, M3ED's calibration, and M3ED's and MVSEC's poses."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import h5py
 import hdf5plugin  # noqa: F401  (registers Blosc, without which HDF5 blames a missing directory)
@@ -28,13 +29,13 @@ _PROPHESEE_ECF = 36559
 
 def parts(address: Address, kind: Kind | None) -> list[Part]:
     with decoding("HDF5"):
-        file = h5py.File(address.path, "r", rdcc_nbytes=1 << 23, locking=False)
+        file = h5py.File(address.path, "r", rdcc_nbytes=1 << 23)
         return [part for group in _groups(file, _DEPTH) for part in _parts_of(group, address)]
 
 
 def read_m3ed_extrinsic(data_path: Path) -> Array:
     """`T_camera_lidar` for the left event camera, from a sequence's `_data.h5`."""
-    with reading(data_path), decoding("HDF5"), h5py.File(data_path, "r", locking=False) as file:
+    with reading(data_path), decoding("HDF5"), h5py.File(data_path, "r") as file:
         if _M3ED_LIDAR not in file:
             raise InputError(f"It has no /{_M3ED_LIDAR}. M3ED's test sequences come without LiDAR; use another.")
         return rigid(file[_M3ED_LIDAR][()][None])[0]
@@ -50,7 +51,7 @@ def _groups(group: h5py.Group, depth: int) -> Iterator[h5py.Group]:
 
 
 def _parts_of(group: h5py.Group, address: Address) -> Iterator[Part]:
-    def part(kind: Kind, layout: str, name: str, *load: object) -> Part:
+    def part(kind: Kind, layout: str, name: str, *load: Any) -> Part:
         usual = "/left/" in f"{name}/" and not name.startswith(("/ovc", "/visensor")) and "odometry" not in name
         return Part(kind, f"HDF5, {layout} layout", partial(_guarded, *load), name.strip("/"), usual=usual)
 
@@ -73,7 +74,7 @@ def _parts_of(group: h5py.Group, address: Address) -> Iterator[Part]:
         yield part("extrinsic", "M3ED", "ouster", lambda: invert(read_m3ed_extrinsic(address.path)))
 
 
-def _guarded(load: "partial[object]", *arguments: object) -> object:
+def _guarded(load: Callable[..., object], *arguments: object) -> object:
     with decoding("HDF5"):
         return load(*arguments)
 

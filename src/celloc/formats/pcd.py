@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -87,7 +88,7 @@ def _unpack_lzf(packed: Array, out: Array, needed: int) -> bool:
     while written < needed:
         if read + 2 > len(packed):
             return False
-        control = np.int64(packed[read])
+        control: Any = np.int64(packed[read])
         length = control >> 5
         if length == 0:
             if read + control + 2 > len(packed):

@@ -48,7 +48,7 @@ def trajectory_from(t_us: Array, poses: Array) -> Trajectory:
     return Trajectory(t_us[order], poses[order])
 
 
-def _refuse(bad: Array, fault: str) -> None:
+def _refuse(bad: Array | np.bool_, fault: str) -> None:
     if bad.any():
-        which = f"Pose {bad.argmax() + 1} of {len(bad)}" if len(bad) > 1 else "The pose"
+        which = f"Pose {bad.argmax() + 1} of {bad.size}" if bad.size > 1 else "The pose"
         raise InputError(f"{which} {fault}. Correct or remove it, and check the order of the columns.")

@@ -38,8 +38,10 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
     system_id = int(system) if re.fullmatch(r"[0-9]{1,9}", system) else None
     usual_encoding, usual_size = _SYSTEMS.get(system_id or 0, (None, None))
     size = address.size or _stated_size(header) or usual_size
+    # faery starts its files at zero, and notes what it took off.
+    t0_us = int(header["t0"]) if re.fullmatch(r"[0-9]{1,17}", header.get("t0", "")) else 0
     if address.path.suffix.lower() == ".dat" or header.get("data", "").startswith("file containing"):
-        return [Part("events", "Prophesee DAT", partial(_dat, address.path, start, header.get("version"), size))]
+        return [Part("events", "Prophesee DAT", partial(_dat, address.path, start, header.get("version"), size, t0_us))]
     name = header.get("format", header.get("evt", "")).partition(";")[0].strip()
     encoding = _ENCODINGS.get(name) if name else usual_encoding
     if encoding is None:
@@ -49,14 +51,19 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
     old_system = "little" not in order and 0 < (system_id or 0) < _FIRST_LITTLE_ENDIAN_SYSTEM
     if encoding is EVT21 and ("legacy" in order or old_system):
         encoding = EVT21_LEGACY
-    return [Part("events", f"Prophesee RAW, {encoding.name}", partial(_raw, address.path, start, encoding, size))]
+    return [
+        Part("events", f"Prophesee RAW, {encoding.name}", partial(_raw, address.path, start, encoding, size, t0_us))
+    ]
 
 
 def _header(path: Path) -> tuple[dict[str, str], int]:
     with path.open("rb") as file:
         head = file.read(_HEADER_BYTES)
     header, start = {}, 0
-    while "end" not in header and (line := _HEADER_LINE.match(head, start)) and len(line[1]) > 2:
+    while "end" not in header and (line := _HEADER_LINE.match(head, start)):
+        # Older headers have no end mark, and the first events can happen to read as a short line.
+        if len(line[1]) < 3 and not head.startswith(b"% ", line.end()):
+            break
         key, _, value = line[1].decode(errors="replace").lower().strip().partition(" ")
         header[key], start = value.strip(), line.end()
     return header, start
@@ -69,11 +76,12 @@ def _stated_size(header: dict[str, str]) -> tuple[int, int] | None:
     return (int(sides[1]), int(sides[2])) if sides else None
 
 
-def _raw(path: Path, start: int, encoding: Encoding, size: tuple[int, int] | None) -> Recording:
+def _raw(path: Path, start: int, encoding: Encoding, size: tuple[int, int] | None, t0_us: int) -> Recording:
     """One pass notes the decoder's state at each block, so that any block can be decoded by itself later."""
     if (path.stat().st_size - start) % encoding.word_bytes:
         raise InputError(f"The file is cut short, in the middle of an event. {COPY_AGAIN}")
     decoder, states, summaries = Decoder(encoding, size), [], []
+    decoder.assume_zero()
     with path.open("rb") as file:
         file.seek(start)
         while data := file.read(_BLOCK_BYTES):
@@ -90,12 +98,15 @@ def _raw(path: Path, start: int, encoding: Encoding, size: tuple[int, int] | Non
             file.seek(start + block * _BLOCK_BYTES)
             data = file.read(_BLOCK_BYTES)
         whole = len(data) - len(data) % encoding.word_bytes
-        return Decoder(encoding, size, states[block]).decode(data[:whole], summaries[block].count).in_order()
+        events = Decoder(encoding, size, states[block]).decode(data[:whole], summaries[block].count)
+        events.t_us += t0_us
+        return events.in_order()
 
-    return BlockRecording(path, np.array([(each.first_us, each.last_us) for each in summaries]), decode, size)
+    spans = np.array([(each.first_us, each.last_us) if each.count else (0, -1) for each in summaries])
+    return BlockRecording(path, spans + t0_us, decode, size)
 
 
-def _dat(path: Path, start: int, version: str | None, size: tuple[int, int] | None) -> Recording:
+def _dat(path: Path, start: int, version: str | None, size: tuple[int, int] | None, t0_us: int) -> Recording:
     with path.open("rb") as file:
         file.seek(start)
         if not start or file.read(2) not in _DAT_PIXEL_EVENTS:
@@ -119,6 +130,8 @@ def _dat(path: Path, start: int, version: str | None, size: tuple[int, int] | No
     def rows(run: slice) -> Events:
         block = records[run]
         x, y = block["address"] & (1 << x_bits) - 1, block["address"] >> x_bits & (1 << y_bits) - 1
-        return Events(times(run, block["t"]), x.astype("u2"), y.astype("u2"), block["address"] >> x_bits + y_bits & 1)
+        return Events(
+            times(run, block["t"]) + t0_us, x.astype("u2"), y.astype("u2"), block["address"] >> x_bits + y_bits & 1
+        )
 
     return RowRecording(path, count, rows, size=size)

@@ -15,6 +15,9 @@ _BLOCK_BYTES = 1 << 22
 _HEAD_BYTES = 1 << 16
 _PLAIN = bytes.maketrans(b",;|\t\"'[]%/", b"        ##")
 _PLAIN_WITH_DECIMAL_COMMA = bytes.maketrans(b",;|\t\"'[]%/", b".       ##")
+_TITLE_LINES = 50
+_COLUMN_NAMES = {"x", "tx", "qx"}
+_NUMBER = re.compile(rb'[\s"]*[-+]?[\d.,]+([eE][-+]?\d+)?[\s"]*')
 _COMMENT = re.compile(rb"(#|%|//).*")
 # A comma inside a number, in a row whose numbers are set apart by something else.
 _DECIMAL_COMMA = re.compile(rb'\d,\d[\deE+-]*([;|\s]+[-+\d]|")|\d[;|\s]+[-+]?\d+,\d')
@@ -37,22 +40,13 @@ class Table:
         lines = head.splitlines(keepends=True)[: -1 if len(head) >= _HEAD_BYTES - 3 else None]
         decimal_comma = any(_DECIMAL_COMMA.search(_COMMENT.sub(b"", line)) for line in lines[-20:])
         self._plain = _PLAIN_WITH_DECIMAL_COMMA if decimal_comma and b"." not in lines[-1] else _PLAIN
-        numeric = (index for index, line in enumerate(lines) if self._numbers(line))
-        first, second = next(numeric, None), next(numeric, None)
-        if first is None:
-            raise InputError("There are no rows of numbers in it. Check that this is the right file.")
-        self.leading: list[float] = []
-        if second is not None and len(self._numbers(lines[first])) < 3 <= len(self._numbers(lines[second])):
-            self.leading, first = self._numbers(lines[first]), second
+        self._separator, self._text_columns = _text_columns(lines)
+        first, self.leading = self._first_row(lines)
         self.width = len(self._numbers(lines[first]))
-        self.preamble = [line.decode(errors="replace").strip() for line in lines[:first]]
-        self.names = next((names for names in map(_names, self.preamble[::-1]) if len(names) == self.width), [])
         self._start, self._lines = start + sum(map(len, lines[:first])), lines[first:]
-        # A first row with a typing error must not pass for a title.
-        for index, line in enumerate(lines[:first]):
-            words = self._words(line)
-            if len(words) >= self.width - 1 > 1 and 2 * sum(bool(self._numbers(word)) for word in words) > len(words):
-                self.parse(line, start + sum(map(len, lines[:index])))
+        headers = [_names(self._without_text(line)) for line in lines[:first]]
+        self.names = next((names for names in headers[::-1] if len(names) == self.width), [])
+        self._check_preamble(lines[:first], headers, start)
 
     @property
     def first_rows(self) -> Array:
@@ -86,7 +80,8 @@ class Table:
         return np.concatenate(list(self.chunks()))
 
     def parse(self, text: bytes, offset: int, limit: int | None = None) -> Array:
-        lines = text.translate(self._plain).splitlines()
+        numeric = b"\n".join(map(self._without_text, text.splitlines())) if self._text_columns else text
+        lines = numeric.translate(self._plain).splitlines()
         try:
             with warnings.catch_warnings(action="ignore"):
                 rows = np.loadtxt(lines, ndmin=2, max_rows=limit and min(limit, len(lines)), encoding="latin-1")
@@ -96,8 +91,45 @@ class Table:
             raise self._complaint(text, offset)
         return rows.reshape(-1, self.width)
 
+    def _first_row(self, lines: list[bytes]) -> tuple[int, list[float]]:
+        """Its index, and the short row before it."""
+        numeric = (index for index, line in enumerate(lines) if self._numbers(line))
+        first, second = next(numeric, None), next(numeric, None)
+        if first is None:
+            sample = b"".join(lines).strip().splitlines()[-1:] or [b""]
+            raise InputError(
+                f"It has no rows of plain numbers, only lines such as {_quoted(sample[0])}. Check the file."
+            )
+        if second is not None and len(self._numbers(lines[first])) < 3 <= len(self._numbers(lines[second])):
+            return second, self._numbers(lines[first])
+        return first, []
+
+    def _check_preamble(self, lines: list[bytes], headers: list[list[str]], offset: int) -> None:
+        """Neither a first row with a typing error nor a header that does not fit may pass for a title."""
+        under_header = False
+        for line, names in zip(lines, headers, strict=True):
+            numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in re.findall(rb"[^\s,;|]+", line))
+            is_row = numbers >= max(self.width // 2 + 1, 3) or (
+                under_header and numbers and re.search(rb"[,;\t]", line)
+            )
+            is_header, is_comment = bool(_COLUMN_NAMES & set(names)), _COMMENT.match(line.lstrip())
+            if is_row and not is_comment:
+                raise self._complaint(line, offset)
+            if is_header and not is_comment and not self.names:
+                raise InputError(
+                    f"Its header names {len(names)} columns, but its rows have {self.width} numbers. "
+                    "Fill in empty cells, and write numbers without thousands separators."
+                )
+            under_header, offset = under_header or is_header, offset + len(line)
+
+    def _without_text(self, line: bytes) -> bytes:
+        if not self._text_columns:
+            return line
+        cells = enumerate(_split(line, self._separator))
+        return self._separator.join(cell for index, cell in cells if index not in self._text_columns)
+
     def _words(self, line: bytes) -> list[bytes]:
-        return line.translate(self._plain).partition(b"#")[0].split()
+        return self._without_text(line).translate(self._plain).partition(b"#")[0].split()
 
     def _numbers(self, line: bytes) -> list[float]:
         try:
@@ -115,11 +147,34 @@ class Table:
             )
         return InputError(
             f"Line {before + index + 1} is not a row of {self.width} numbers like the others: "
-            f"{lines[index][:80].decode(errors='replace')!r}. Correct it or, if the file is cut short, copy it again."
+            f"{_quoted(lines[index])}. Correct it or, if the file is cut short, copy it again."
         )
 
 
-def _names(line: str) -> list[str]:
-    line = line.lower().rpartition(":")[2].lstrip("#%/ ")
+def _quoted(line: bytes) -> str:
+    return repr(line.strip()[:80].decode(errors="replace"))
+
+
+def _split(line: bytes, separator: bytes) -> list[bytes]:
+    return re.sub(rb'"[^"]*"', lambda quoted: quoted[0].replace(separator, b" "), line).split(separator)
+
+
+def _text_columns(lines: list[bytes]) -> tuple[bytes, set[int]]:
+    """In a CSV file with a header: its separator, and the columns that hold names or notes, which are passed over."""
+    for index, line in enumerate(lines[:_TITLE_LINES]):
+        separator = max(b",", b";", b"\t", key=line.count)
+        header = _split(line, separator)
+        if len(header) > 3 and not any(_NUMBER.fullmatch(cell) for cell in header):
+            rows = (_split(row, separator) for row in lines[index + 1 : index + _TITLE_LINES])
+            columns = zip(*(row for row in rows if len(row) == len(header)), strict=True)
+            numeric = [any(re.match(rb'[\s"]*([-+]?\.?\d|nan)', cell) for cell in column) for column in columns]
+            if sum(numeric) >= 3:
+                return separator, {column for column, is_numeric in enumerate(numeric) if not is_numeric}
+    return b",", set()
+
+
+def _names(header: bytes) -> list[str]:
+    line = header.decode(errors="replace").lower().rpartition(":")[2].strip().lstrip("#%/ ")
     words = re.split(r"[,;|\t]", line) if re.search(r"[,;|\t]", line) else re.split(r"\s+(?![(\[])", line)
-    return [word.strip("\"' ") for word in words if word.strip("\"' ")]
+    names = [word.strip("\"'# ") for word in words if word.strip("\"' ")]
+    return [] if any(_NUMBER.fullmatch(name.encode()) for name in names) else names

@@ -88,8 +88,8 @@ def _events(table: Table, address: Address) -> Recording:
 def _points(table: Table) -> Iterator[Array]:
     axes, found = [column for axis in "xyz" if (column := table.column(axis)) is not None], 0
     for rows in table.chunks():
-        if table.width < 3:
-            raise InputError(f"Its rows have {table.width} numbers. Give x, y and z, in metres.")
+        if table.width < 3 or 0 < len(axes) < 3:
+            raise InputError("One of the columns x, y and z is missing or empty. Give all three, in metres.")
         found += len(rows)
         yield rows[:, axes if len(axes) == 3 else [0, 1, 2]]
     if len(table.leading) == 1 and found < table.leading[0] < np.inf:

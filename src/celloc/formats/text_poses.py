@@ -38,7 +38,7 @@ def pose_format(table: Table) -> str | None:
 def looks_like_poses(table: Table) -> bool:
     """Whether most rows have a rotation where poses do. Zeros and NaN count, so that such a file is told its fault."""
     order = _order(table)
-    if table.path.suffix.lower() == ".tum" or (order and table.column(f"{_QUATERNION}w") is not None):
+    if table.path.suffix.lower() == ".tum" or table.column(rf"([\w.]+\.)?{_QUATERNION}w") is not None:
         return True
     if not pose_format(table):
         return False
@@ -60,7 +60,7 @@ def read_poses(table: Table, address: Address) -> Trajectory:
         return trajectory_from(times, poses)
     if order is None:
         raise InputError(
-            f"Its rows have {table.width} numbers, which is not a pose. "
+            f"Its {table.width} columns of numbers are not a time, a position and a rotation. "
             "Give TUM (time tx ty tz qx qy qz qw), EuRoC with its header, or KITTI (12 numbers)."
         )
     rows = table.rows()[:, order]
@@ -96,6 +96,8 @@ def _order(table: Table) -> list[int] | None:
     if quaternion := columns(*(_QUATERNION + axis for axis in "xyzw")):
         order = (columns(TIME_NAME) or [0]) + (columns(*(_POSITION + axis for axis in "xyz")) or [1, 2, 3]) + quaternion
         return order if len(set(order)) == len(order) else None
+    if columns(f"{_QUATERNION}w"):
+        return None
     return {len(_TUM_ORDER): _TUM_ORDER, _EUROC_WIDTH: _EUROC_ORDER}.get(table.width)
 
 

@@ -8,7 +8,7 @@ from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.formats.bags import clock
 from celloc.formats.bags.packets import ARRAY, Packet, decode, parse
-from celloc.formats.bags.storage import Bag
+from celloc.formats.bags.storage import FOREVER_NS, Bag
 from celloc.formats.parts import decoding
 from celloc.formats.recording import DISORDER_US, NO_EVENTS, Recording
 
@@ -63,7 +63,7 @@ class BagRecording(Recording):
             yield block
             block += 1
 
-    def _find_next(self, block: int) -> tuple[int, float]:
+    def _find_next(self, block: int) -> tuple[int, int]:
         """The first block from this one on that has a message, and about when that message's events begin."""
         for received_ns, data in self._bag.messages(self.name, self._start_ns + block * _BLOCK_NS, most=1):
             packet = parse(self._bag, self.name, (received_ns, data))
@@ -71,7 +71,7 @@ class BagRecording(Recording):
             if self._on_ros_clock and packet.data:
                 time_us = int(decode([packet], [], self._bag.is_ros1)[0].t_us[0])
             return (received_ns - self._start_ns) // _BLOCK_NS, time_us
-        return self._count, float("inf")
+        return self._count, FOREVER_NS
 
     def _read_packets(self, first: int, end: int) -> list[Packet]:
         messages = self._bag.messages(self.name, self._start_ns + first * _BLOCK_NS, self._start_ns + end * _BLOCK_NS)

@@ -18,8 +18,7 @@ _PACKET_PACKAGES = ("event_camera_msgs/", "event_array_msgs/")
 _ROS1_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("s", "<u4"), ("ns", "<u4"), ("on", "u1")])
 # CDR aligns each field, not each record. From the second event on, x and y fall two bytes earlier than in the first.
 _CDR_EVENT = np.dtype(
-    {"names": _ROS1_EVENT.names, "formats": ["<u2", "<u2", "<i4", "<u4", "u1"], "offsets": [0, 2, 6, 10, 14]}
-    | {"itemsize": 16}
+    [("x", "<u2"), ("y", "<u2"), ("gap", "V2"), ("s", "<i4"), ("ns", "<u4"), ("on", "u1"), ("end", "V1")]
 )
 # libcaer_cmp is EVT 3 with rows and columns swapped and other codes: these are EVT 3's, for each of its own.
 _AS_EVT3 = np.array([8, 6, 0, 2, 3, 5, *[9] * 10], np.uint16) << 12
@@ -112,11 +111,11 @@ def _decode_alone(packet: Packet, is_ros1: bool) -> Events:
     if packet.encoding == ARRAY:
         records = np.frombuffer(packet.data, _ROS1_EVENT if is_ros1 else _CDR_EVENT)
         return Events(
-            _us(records["s"].astype(np.int64) * 10**9 + records["ns"]), *(records[n] for n in ("x", "y", "on"))
+            _us(records["s"].astype(np.int64) * 10**9 + records["ns"]), records["x"], records["y"], records["on"]
         )
     if packet.encoding == "libcaer_cmp":
         words, decoder = np.frombuffer(packet.data, "<u2"), Decoder(EVT3, packet.size and packet.size[::-1])
-        decoder.start_at_zero()
+        decoder.assume_zero(high_too=True)
         swapped = decoder.decode((_AS_EVT3[words >> 12] | words & 0xFFF).tobytes())
         return Events(swapped.t_us + _us(packet.base_ns), swapped.y, swapped.x, swapped.on)
     low, high = np.frombuffer(packet.data, "<u4").reshape(-1, 2).T.astype(np.int64)
