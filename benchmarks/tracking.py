@@ -78,7 +78,7 @@ def whole_run(course: Course) -> str:
     return (
         f"{found}; {found.given:.1%} trusted, {wrong_count(vectors)} of them wrong; longest gap {gap:.1f} s; "
         f"median sigma {100 * np.median(sigmas):.1f} cm, {np.mean(errors < 3 * sigmas):.0%} within 3 sigma; "
-        f"median step {np.median([each.solve_ms for each in estimates]):.0f} ms, mean {cpu_ms:.0f} ms of CPU with reading"
+        f"median step {np.median([each.solve_ms for each in estimates]):.0f} ms, mean CPU {cpu_ms:.0f} ms with reading"
     )
 
 

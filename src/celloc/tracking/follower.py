@@ -21,7 +21,8 @@ _AUDIT_US = 2_000_000
 _LOST_US = 1_000_000
 _MISSES_BEFORE_DOUBT = 3
 _CONFIRMATIONS, _CONFIRMATION_US = 3, 2 * WINDOW_US
-_STOPPING_SPEED, _BRAKING = 2.0, 5.0
+_STOPPING_SPEED, _BRAKING = 0.5, 8.0
+_USUAL_BLACKOUT_US = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +79,12 @@ class Follower:
     def _predictions(self) -> list[Belief]:
         """The likeliest first. Silence may be a stop or a blackout, and odometry may have jumped."""
         onward, has_odometry = self._belief.predicted(self._t_us), self._belief is not self._anchor
-        was_silent = self._moving_us < self._t_us - self._anchor.t_us
-        if not (was_silent or (has_odometry and self._misses)):
+        silent_us = self._t_us - self._anchor.t_us - self._moving_us
+        if not (silent_us > 0 or (has_odometry and self._misses)):
             return [onward]
-        paused = self._anchor.paused(self._t_us, self._moving_us, WINDOW_US if was_silent else 0)
-        return [onward, paused] if has_odometry or self._anchor.speed > _STOPPING_SPEED else [paused, onward]
+        paused = self._anchor.paused(self._t_us, self._moving_us, WINDOW_US if silent_us > 0 else 0)
+        blackout = self._anchor.speed > _STOPPING_SPEED and silent_us < _USUAL_BLACKOUT_US
+        return [onward, paused] if has_odometry or blackout else [paused, onward]
 
     def _measure(self, window: Events, predictions: list[Belief]) -> Estimate:
         reason = ""
