@@ -21,6 +21,7 @@ from celloc import Camera, PointMap, Trajectory
 from celloc.datasets.frames import EventFile, Frames
 from celloc.datasets.stream import RecordedStream
 from celloc.geometry.poses import level_camera
+from celloc.methods.device import keep_freed_memory
 from celloc.training.models import starting_model
 
 CAMERA = Camera(1280, 720, 1034.0, 1034.0, 636.0, 364.0, "radtan", (-0.3, 0.1, 0.0, 0.0))
@@ -58,6 +59,7 @@ def median_ms(work, count):
 
 
 def main(windows: int = 20, map_points: int = 25_000_000, samples: int = 20) -> int:
+    keep_freed_memory()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     rng = np.random.default_rng(0)
