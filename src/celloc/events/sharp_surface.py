@@ -7,10 +7,20 @@ from celloc.arrays import Array, compiled
 from celloc.events.packet import WINDOW_US, Events
 
 _REACH = 6
-_LANES = 16
-# A patch's row of 13 is padded with rates of 0, so that it is whole vector registers.
-_FADE_RATES = np.where(np.arange(_LANES) <= 2 * _REACH, 1 / 15, 0).astype(np.float32)
 _MIN_ACTIVE_SHARE = 0.7
+# The image is kept as vertical strips, so that a patch is two or three runs in memory, each of whole vectors.
+_STRIP, _RUN_ROWS = 8, 16
+
+
+def _fade_rates() -> Array:
+    """For each place of a patch's left side in a strip, and each of the three strips from there: a run's rates."""
+    rates = np.zeros((_STRIP, _RUN_ROWS, 3 * _STRIP), np.float32)
+    for left in range(_STRIP):
+        rates[left, : 2 * _REACH + 1, left : left + 2 * _REACH + 1] = 1 / 15
+    return rates.reshape(_STRIP, _RUN_ROWS, 3, _STRIP).swapaxes(1, 2).reshape(_STRIP, 3, -1)
+
+
+_FADE_RATES = _fade_rates()
 
 
 def sharp_surface(
@@ -24,31 +34,32 @@ def sharp_surface(
     events.check_fits(width, height)
     start_us = events.end_us - WINDOW_US
     events = events.in_order().between(start_us, events.end_us)
-    padded = np.zeros((2, height + 2 * _REACH, width + _LANES), np.float32)
-    _draw(padded, events.t_us, events.x, events.y, events.on, start_us, only_newer)
-    surface = padded[:, _REACH:-_REACH, _REACH : _REACH + width]
+    strips = np.zeros((2, width // _STRIP + 3, (height + _RUN_ROWS) * _STRIP), np.float32)
+    _draw(strips, events.t_us, events.x, events.y, events.on, start_us, only_newer, _FADE_RATES)
+    padded = strips.reshape(2, -1, height + _RUN_ROWS, _STRIP).swapaxes(1, 2).reshape(2, height + _RUN_ROWS, -1)
+    surface = padded[:, _REACH : _REACH + height, _REACH : _REACH + width]
     if clear_isolated:
         surface = surface * _has_company(events, width, height)
     return surface / max(surface.max(), np.float32(1))
 
 
 @compiled
-def _draw(padded: Array, t_us: Array, x: Array, y: Array, on: Array, start_us: int, only_newer: bool) -> None:
-    _, rows, columns = padded.shape
-    flat = padded.reshape(-1)
+def _draw(
+    strips: Array, t_us: Array, x: Array, y: Array, on: Array, start: int, only_newer: bool, rates: Array
+) -> None:
     for i in range(len(t_us)):
-        now = np.float32(t_us[i] - start_us + 1)
-        corner = ((1 - np.int64(on[i])) * rows + y[i]) * columns + x[i]
-        own = corner + _REACH * columns + _REACH
-        oldest = flat[own] if only_newer else np.float32(0)
-        for row in range(2 * _REACH + 1):
-            # Unsigned indices spare the test for negative ones, which would stop vectorization.
-            first = np.uint64(corner + row * columns)
-            for lane in range(_LANES):
-                value = flat[first + np.uint64(lane)]
-                faded = value - _FADE_RATES[lane] * (now - value) * np.float32(value >= oldest)
-                flat[first + np.uint64(lane)] = faded if faded > 0 else np.float32(0)
-        flat[own] = now
+        now, channel = np.float32(t_us[i] - start + 1), 1 - np.int64(on[i])
+        first, left = divmod(np.int64(x[i]), _STRIP)
+        own_strip, own = first + (left + _REACH) // _STRIP, (y[i] + _REACH) * _STRIP + (left + _REACH) % _STRIP
+        oldest = strips[channel, own_strip, own] if only_newer else np.float32(0)
+        # Unsigned indices spare the test for negative ones, which would stop vectorization.
+        top = np.uint64(y[i] * _STRIP)
+        for part in range((left + 2 * _REACH) // _STRIP + 1):
+            for j in range(np.uint64(rates.shape[2])):
+                value = strips[channel, first + part, top + j]
+                faded = value - rates[left, part, j] * (now - value) if value >= oldest else value
+                strips[channel, first + part, top + j] = faded if faded > 0 else np.float32(0)
+        strips[channel, own_strip, own] = now
 
 
 def _has_company(events: Events, width: int, height: int) -> Array:

@@ -10,7 +10,7 @@ from celloc.geometry.poses import invert, offset_pose, transform
 from celloc.maps.completion import complete
 from celloc.maps.cosine_occlusion import without_occluded
 from celloc.maps.render import depth_points
-from celloc.methods.cell.inputs import MIN_POINTS, Framing, landing
+from celloc.methods.cell.inputs import MIN_POINTS, Framing, landing, pinhole_pixels
 from celloc.methods.cell.settings import CellSettings
 from celloc.methods.method import Batch, NoPose, Sample
 
@@ -72,14 +72,16 @@ def _flow_target(pixels: Array, points: Array, view: Camera, true_depth: Array, 
     inside, rows, columns = landing(points, frame)
     # Completion grew the near surfaces by two pixels; this takes that back.
     surface = cv2.dilate(true_depth, np.ones((5, 5), np.uint8))[rows, columns]
-    seen = inside[(surface == 0) | (points[inside, 2] < _HIDDEN_RATIO * surface)]
-    moves = view.project(points[seen]) - pixels[seen]
-    short = np.hypot(*moves.T) < _MAX_FLOW
-    if np.count_nonzero(short) < MIN_POINTS:
+    seen = np.zeros(len(points), bool)
+    seen[inside] = (surface == 0) | (points[:, 2][inside] < _HIDDEN_RATIO * surface)
+    moves = pinhole_pixels(points, view) - pixels.T
+    seen &= moves[0] ** 2 + moves[1] ** 2 < _MAX_FLOW**2
+    if np.count_nonzero(seen) < MIN_POINTS:
         raise NoPose("the guess and the true pose see almost no part of the map in common")
-    columns, rows = pixels[seen[short]].astype(np.int64).T
+    index = (pixels @ [1, view.width]).astype(np.int64)
     flow, valid = np.zeros((2, view.height, view.width), np.float32), np.zeros((view.height, view.width), bool)
-    flow[:, rows, columns], valid[rows, columns] = moves[short].T, True
+    for image, values in zip((*flow, valid), (*(moves * seen), seen), strict=True):
+        image.ravel()[index] = values
     return flow, valid
 
 

@@ -82,7 +82,11 @@ class Framing:
 
 def landing(points: Array, view: Camera) -> tuple[Array, Array, Array]:
     """The indices of the points that fall inside a view, and their rows and columns."""
-    ahead = np.flatnonzero(points[:, 2] > NEAR_METRES)
-    columns, rows = np.rint(view.project(points[ahead])).astype(np.int64).T
-    inside = (columns >= 0) & (columns < view.width) & (rows >= 0) & (rows < view.height)
-    return ahead[inside], rows[inside], columns[inside]
+    columns, rows = np.rint(pinhole_pixels(points, view))
+    inside = (points[:, 2] > NEAR_METRES) & (columns >= 0) & (columns < view.width) & (rows >= 0) & (rows < view.height)
+    return np.flatnonzero(inside), rows[inside].astype(np.int64), columns[inside].astype(np.int64)
+
+
+def pinhole_pixels(points: Array, view: Camera) -> Array:
+    """(2, N), which is several times faster to work with than (N, 2). Only points ahead give a true pixel."""
+    return view.matrix[:2] @ points.T / np.maximum(points[:, 2], NEAR_METRES)

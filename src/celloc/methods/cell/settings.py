@@ -1,7 +1,7 @@
 """Everything that can be chosen about the paper's method. Each row of the paper's tables is one of these settings."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, get_args, get_origin
 
 from celloc.errors import InputError
 from celloc.maps.completion import Completion
@@ -19,6 +19,13 @@ MAX_CROP_PIXELS = 1280 * 960
 def _require(holds: bool, rule: str) -> None:
     if not holds:
         raise InputError(rule)
+
+
+def _check_choices(settings: Any) -> None:
+    for field in fields(settings):
+        if get_origin(field.type) is Literal:
+            value, choices = getattr(settings, field.name), get_args(field.type)
+            _require(value in choices, f"The {field.name} is {value!r}. Use one of {', '.join(choices)}.")
 
 
 @dataclass(frozen=True)
@@ -70,12 +77,13 @@ class Recipe:
     """Off takes the sensor for a pinhole camera, as the published code does on M3ED."""
 
     def __post_init__(self) -> None:
+        _check_choices(self)
         width, height = self.crop
         _require(
             min(self.crop) >= MIN_SIDE and width % STRIDE == height % STRIDE == 0 and width * height <= MAX_CROP_PIXELS,
             f"The crop is {width}x{height}. Give multiples of {STRIDE}, from {MIN_SIDE}x{MIN_SIDE} to 1280x960.",
         )
-        _require(self.binning is None or self.binning >= 1, f"The binning is {self.binning}. Give 1 or more.")
+        _require(self.binning is None or 1 <= self.binning <= 128, f"The binning is {self.binning}. Give 1 to 128.")
         _require(1 <= self.ceiling <= 1000, f"The depth ceiling is {self.ceiling} m. Give one from 1 to 1000.")
 
 
@@ -97,6 +105,7 @@ class Inference:
     """The published code's mistakes: the flow is cut to whole pixels, toward zero, and fx stands in for fy."""
 
     def __post_init__(self) -> None:
+        _check_choices(self)
         _require(self.iterations >= 1, f"The number of iterations is {self.iterations}. Give 1 or more.")
         _require(self.threshold > 0 and self.anchor > 0, "The inlier threshold and the anchor must be positive.")
 
@@ -136,6 +145,7 @@ class Training:
     """Mirror, roll of up to 5 degrees, and a random crop."""
 
     def __post_init__(self) -> None:
+        _check_choices(self)
         _require(self.iterations >= 1, f"The number of iterations is {self.iterations}. Give 1 or more.")
         _require(min(self.tau, self.eta, self.learning_rate) > 0, "Tau, eta and the learning rate must be positive.")
 
