@@ -69,6 +69,15 @@ def test_repeated_errors_do_not_shrink_the_sigma():
     assert (errors(estimates, drive) < 2 * sigmas).all()
 
 
+def test_measurements_that_scatter_more_than_they_claim_are_smoothed_and_widen_the_sigma():
+    method = Oracle()
+    method.error = lambda t_us: 3 * SIGMAS * np.random.default_rng(t_us).normal(size=6)
+    estimates = between(track(method, edges(0, 10)), 4)
+    measured = [np.linalg.norm(method.error(each.t_us)[:3]) for each in estimates]
+    assert np.median(errors(estimates, drive)) < 0.8 * np.median(measured)
+    assert (errors(estimates, drive) < [3 * each.sigma_m for each in estimates]).all()
+
+
 def test_an_outlier_is_gated():
     def glitching(seconds):
         return moved(drive(seconds), np.array([0, 0, 0.6 * (seconds == 2), 0, 0, 0]))

@@ -18,7 +18,8 @@ from celloc.geometry.trajectory import Trajectory
 _ACCELERATION = np.array([2.0, 1.0])
 _ACCELERATION_LASTS_S = 0.1
 _AGILITY_RANGE = np.array([0.25, 0.06]), np.array([100.0, 400.0])
-_AGILITY_GAIN = 0.15
+_SCATTER_RANGE = 0.25, 16.0
+_LEARNING_RATE, _MAX_SURPRISE = 0.1, 6.0
 _TURN_LASTS_S = 1.0
 _PATH_SAMPLES = (np.arange(16) + 0.5) / 16
 _JOLT = np.array([0.05, np.radians(1)])
@@ -41,6 +42,10 @@ class Belief:
     """The error that recent measurements share. The filter cannot see it, so it is added to what it reports."""
     agility: Array = field(default_factory=lambda: np.ones(2))
     """Scales the variance of the motion in position and in rotation; learned from how well predictions come true."""
+    scatter: Array = field(default_factory=lambda: np.full(2, 1 - _REPEATED_SHARE))
+    """The part of a measurement's variance that changes from one to the next; learned in the same way."""
+    last_miss: Array = field(default_factory=lambda: np.zeros((2, 3)))
+    """How far the last measurement was from its prediction, in standard deviations."""
     odometer: Array = field(default_factory=lambda: np.zeros(3))
     """Metres, radians and seconds of odometry since the last measurement."""
 
@@ -119,19 +124,28 @@ class Belief:
 
     def admits(self, T_map_camera: Array, covariance: Array) -> bool:
         """Whether a measurement could be of this camera, allowing for a jolt."""
-        return within(self.T_map_camera, T_map_camera, self.covariance + covariance + _diagonal(_JOLT**2))
+        spread = self.covariance + covariance + self._scattered(covariance) + _diagonal(_JOLT**2)
+        return within(self.T_map_camera, T_map_camera, spread)
 
     def updated(self, T_map_camera: Array, covariance: Array) -> Self:
         """Fuse a measurement that was made at this time."""
         innovation = change_between(self.T_map_camera, T_map_camera)
-        spread = self.state_covariance[:6, :6] + (1 - _REPEATED_SHARE) * covariance
-        surprise = np.array([_mahalanobis(innovation[part], spread[part, part]) / 3 for part in np.s_[:3, 3:]])
-        return replace(
-            self._corrected(innovation, self.state_covariance[:, :6], spread),
-            shared_covariance=_REPEATED_SHARE * covariance,
-            agility=np.clip(self.agility * (1 + _AGILITY_GAIN * (surprise - 1)), *_AGILITY_RANGE),
-            odometer=np.zeros(3),
-        )
+        spread = self.state_covariance[:6, :6] + self._scattered(covariance)
+        fused = self._corrected(innovation, self.state_covariance[:, :6], spread)._learning(innovation, spread)
+        return replace(fused, shared_covariance=_REPEATED_SHARE * covariance, odometer=np.zeros(3))
+
+    def _scattered(self, covariance: Array) -> Array:
+        scale = np.sqrt(_diagonal(self.scatter))
+        return scale @ covariance @ scale
+
+    def _learning(self, innovation: Array, spread: Array) -> Self:
+        """Large misses that keep their direction are a manoeuvre; those that flip it are the measurements' noise."""
+        miss = np.array([np.linalg.solve(np.linalg.cholesky(spread[i, i]), innovation[i]) for i in np.s_[:3, 3:]])
+        miss /= np.sqrt(np.maximum((miss**2).mean(axis=1, keepdims=True) / _MAX_SURPRISE, 1))
+        excess, repeated = (miss**2).mean(axis=1) - 1, (miss * self.last_miss).mean(axis=1)
+        agility = np.clip(self.agility * np.exp(_LEARNING_RATE * (excess + repeated / 2)), *_AGILITY_RANGE)
+        scatter = np.clip(self.scatter * np.exp(_LEARNING_RATE * (excess / 2 - repeated)), *_SCATTER_RANGE)
+        return replace(self, agility=agility, scatter=scatter, last_miss=miss)
 
     def restarted(self, T_map_camera: Array, covariance: Array, speed_sigma: float) -> Self:
         """Start again from a measurement alone. The velocity, as the camera sees it, is kept as a weak hint."""
