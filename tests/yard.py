@@ -1,18 +1,15 @@
-"""A small walled yard, and a method that finds the true pose exactly when its inputs are right."""
+"""A small walled yard, and an oracle that finds the true pose only when all its inputs are right."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import torch
+from oracle import START_US, Oracle, at
 
 import celloc
-from celloc.geometry.poses import invert, level_camera, moved, offset_pose, pose_distance, random_offsets, transform
-from celloc.methods.judge import Check, Judge
-from celloc.methods.method import Matches, Method, Solution
+from celloc.geometry.poses import level_camera, offset_pose, random_offsets
 from celloc.runs.review import Review
 
 CAMERA = celloc.Camera(160, 120, 110.0, 110.0, 79.5, 59.5)
-START_US = 1_700_000_000_000_000
 
 
 def _points():
@@ -41,42 +38,29 @@ def guesses(t_us, metres=0.5, degrees=5):
 
 
 def window(end_us, count=3000):
-    rng = np.random.default_rng(2)
-    x, y = rng.integers(0, CAMERA.width, count), rng.integers(0, CAMERA.height, count)
-    return celloc.Events(end_us - rng.integers(1, 100_000, count), x, y, x % 2, int(end_us))
+    """Two crossing bars."""
+    x, y = np.arange(count) % CAMERA.width, np.arange(count) // CAMERA.width
+    x, y = np.r_[x, y + 70], np.r_[y + 50, x % CAMERA.height]
+    return celloc.Events(np.full(len(x), end_us - 1000), x, y, x % 2, int(end_us))
 
 
-@dataclass(eq=False)
-class Reviewed:
+class Reviewed(NamedTuple):
     findings: object
     extra_solves: int
 
 
-class Knowing(Method):
-    judge = Judge((Check({"fits": 1}, 1, "the map does not fit the events"),))
-    prepare = loss = optimizer = None
-
+class Knowing(Oracle):
     def __init__(self, noise=0.0):
-        super().__init__(None)
-        self.unused, self.noise, self.solves = torch.nn.Parameter(torch.zeros(1)), noise, 0
+        super().__init__(lambda seconds: true_pose(at(seconds)) if self.right_inputs else None)
+        self.noise = noise
+
+    def error(self, t_us):
+        return self.noise * np.random.default_rng(len(self.priors)).normal(size=6) * [1, 1, 1, 0.1, 0.1, 0.1]
 
     def estimate(self, events, point_map, camera, prior, rng):
-        self.solves += 1
-        truth = true_pose(events.end_us)
-        reach = 3 * np.sqrt(np.diag(prior.covariance)[[0, 3]])
-        fits = (
-            (pose_distance(truth, prior.T_map_camera) < reach).all()
-            and np.allclose(camera.intrinsics, CAMERA.intrinsics, rtol=0.02)
-            and np.allclose(point_map.bounds, MAP.bounds, atol=0.1)
-        )
-        error = (
-            self.noise * np.random.default_rng([events.end_us, self.solves]).normal(size=6) * [1, 1, 1, 0.1, 0.1, 0.1]
-        )
-        points = POINTS[:600]
-        pixels = camera.project(transform(invert(truth), points))
-        matches = Matches(points, pixels, rng.random(len(points)), camera, 1.0)
-        covariance = np.diag([1e-2, 1e-3, 1e-3, 1e-5, 1e-5, 1e-5])
-        return Solution(moved(truth, error) if fits else prior.T_map_camera, covariance, {"fits": float(fits)}, matches)
+        right_camera = np.allclose(camera.intrinsics, CAMERA.intrinsics, rtol=0.02)
+        self.right_inputs = right_camera and np.allclose(point_map.bounds, MAP.bounds, atol=0.1)
+        return super().estimate(events, point_map, camera, prior, rng)
 
 
 def review(path, t_us, poses, point_map=MAP, camera=CAMERA, noise=0.0, facts=None, tracking=False, **options):
@@ -86,4 +70,4 @@ def review(path, t_us, poses, point_map=MAP, camera=CAMERA, noise=0.0, facts=Non
     for end_us, guess in zip(t_us, poses, strict=True):
         watcher.add(localizer.localize(window(end_us), guess), window(end_us), guess)
     findings = watcher.finish(path, "celloc localize", facts or {})
-    return Reviewed(findings, localizer.method.solves - len(t_us))
+    return Reviewed(findings, len(localizer.method.priors) - len(t_us))

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import yard
+from oracle import CAMERA, noise
 from scipy.spatial.transform import Rotation
 
 import celloc
@@ -66,13 +67,20 @@ def test_right_inputs_get_no_advice(tmp_path):
     assert yard.review(tmp_path / "report.html", T_US, GOOD).findings.advice == []
 
 
-def test_frames_without_events_are_not_blamed_on_the_poses(tmp_path):
-    localizer = celloc.Localizer(yard.MAP, yard.CAMERA, yard.Knowing())
-    review = Review(localizer, guesses=celloc.Trajectory(T_US, GOOD))
+def test_frames_of_noise_are_not_blamed_on_the_poses(tmp_path):
+    review = Review(celloc.Localizer(yard.MAP, CAMERA, yard.Knowing()), guesses=celloc.Trajectory(T_US, GOOD))
     for t_us, guess in zip(T_US, GOOD, strict=True):
-        review.add(localizer.localize(yard.window(t_us, 5), guess), yard.window(t_us, 5), guess)
+        review.add(celloc.Estimate(t_us, "uncertain"), noise(0, 1), guess)
     (advice,) = review.finish(tmp_path / "report.html", "", {}).advice
-    assert "6 of 6 frames have few events" in advice
+    assert "6 of 6 frames have no events or only noise" in advice
+
+
+def test_a_track_that_ends_lost_says_when(tmp_path):
+    review = Review(celloc.Localizer(yard.MAP, yard.CAMERA, yard.Knowing()))
+    for t_us, pose, status in zip(T_US, GOOD, ["ok"] * 2 + ["lost"] * 4, strict=True):
+        review.add(celloc.Estimate(t_us, status, "", pose, np.eye(6)), yard.window(t_us), pose)
+    (advice,) = review.finish(tmp_path / "report.html", "", {}).advice
+    assert "last trusted at 1700000000.100 s" in advice
 
 
 @pytest.mark.parametrize(

@@ -35,8 +35,8 @@ class Calibration:
         position = " ".join(f"{value:.3f}" for value in self.T_body_camera[:3, 3])
         quaternion = " ".join(f"{v:.5f}" for v in Rotation.from_matrix(self.T_body_camera[:3, :3]).as_quat(True))
         extrinsic = (
-            f"The extrinsic that best fits {self.poses} trusted poses is x y z {position}, qx qy qz qw {quaternion} "
-            f"(sigma {100 * self.sigma_m:.1f} cm, {self.sigma_deg:.2f} deg)"
+            f"The extrinsic that best fits {self.poses} trusted poses is {position} {quaternion} "
+            f"(tx ty tz qx qy qz qw; sigma {100 * self.sigma_m:.1f} cm, {self.sigma_deg:.2f} deg)"
         )
         if self.time_offset_s is None or self.time_sigma_s is None:
             return (

@@ -1,5 +1,6 @@
 """When few poses are trusted: undo each usual mistake on a few frames, and name the one whose undoing helps."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -49,11 +50,9 @@ def diagnose(
 ) -> str:
     """Advice on frames that were not trusted, from at most `MAX_SOLVES` more queries. It changes no input."""
     given = _Trial("", np.array([probe.T_map_guess for probe in probes]), localizer.point_map, localizer.camera)
-    needed, solves = min(_CONFIRMATIONS, len(probes)), 0
+    solver, needed, solves = copy.copy(localizer), min(_CONFIRMATIONS, len(probes)), 0
     for trial in _trials(given, probes, init_error, T_body_camera):
-        solver = Localizer(
-            trial.point_map, trial.camera, localizer.method, str(localizer.method.device), localizer.seed
-        )
+        solver.point_map, solver.camera = trial.point_map, trial.camera
         bounds = (trial.widening * init_error[0], min(trial.widening * init_error[1], 180))
         confirmed = 0
         for index, (probe, guess) in enumerate(zip(probes, trial.guesses, strict=True)):

@@ -21,9 +21,9 @@ from celloc.report.viewer import Viewer
 from celloc.runs import diagnosis
 from celloc.runs.agreement import agreement
 from celloc.runs.calibration import fit_calibration
+from celloc.tracking.stillness import shows_motion
 
 _FEW_TRUSTED = 0.25
-_MIN_PROBE_EVENTS = 1000
 _PROBES, _SOLVED_AGAIN = 3, 6
 _SOLVING_AGAIN_SHARE_OF_RUN = 0.04
 
@@ -86,7 +86,7 @@ class Review:
             self._solvable += 1
             if self._log.truth is None and self._answers.wants_next():
                 self._answers.keep((events, estimate.T_map_camera))
-        elif len(events) >= _MIN_PROBE_EVENTS:
+        elif shows_motion(events, self._localizer.camera):
             self._solvable += 1
             if self._is_users_guess() and self._probes.wants_next():
                 self._probes.keep(diagnosis.Probe(events, guess))
@@ -131,8 +131,14 @@ class Review:
             advice.append(diagnosis.diagnose(self._localizer, probes, self._init_error, self._T_body_camera))
         if self._solvable < _FEW_TRUSTED * frames:
             advice.append(
-                f"{frames - self._solvable} of {frames} frames have few events or none. Either the camera stood still, "
+                f"{frames - self._solvable} of {frames} frames have no events or only noise. Either the camera stood still, "
                 "or their times are not on the recording's clock: compare the files' spans with celloc inspect."
+            )
+        rows = self._log.rows()
+        if self._trusted and rows["status"][-1] == b"lost":
+            advice.append(
+                f"The track was last trusted at {self._log.trusted().t_us[-1] / 1e6:.3f} s and ended lost. See in "
+                "report.html whether it left the map there. Give --odometry, or start again later from a new guess."
             )
         return advice
 
