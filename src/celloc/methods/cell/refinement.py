@@ -25,7 +25,7 @@ def predicted_edges(prediction: Prediction) -> Array:
 
 
 def event_edges(prediction: Prediction) -> Array:
-    return skeleton(prediction.events.any(axis=0))
+    return skeleton(prediction.events.max(axis=0) > 0)
 
 
 def edge_distance(prediction: Prediction) -> Array:

@@ -37,7 +37,7 @@ def _thin(image: Array, pending: Array, removed: Array, ring: Array, removable: 
         for i in range(count):
             pixel, pattern = pending[i], 0
             for bit in range(8):
-                pattern |= np.int64(image[pixel + ring[bit]] != 0) << bit
+                pattern |= (image[pixel + ring[bit]] != 0) << bit
             if removable[side, pattern]:
                 removed[leaving] = pixel
                 leaving += 1

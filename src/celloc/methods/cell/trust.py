@@ -27,8 +27,9 @@ JUDGE = Judge(
     )
 )
 
-# A network's errors are smooth over the image: thousands of correspondences are worth about this many independent ones.
-_INDEPENDENT_POINTS = 8
+# A network's errors are smooth, and most of them pass for a change of pose and leave no residual. So thousands of
+# correspondences are worth only this many independent ones.
+_INDEPENDENT_POINTS = 2
 _MIN_NOISE_RADIANS = np.radians(0.2)
 
 _FOCAL_PIXELS = 200.0
