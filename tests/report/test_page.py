@@ -81,7 +81,7 @@ def test_without_truth_frames_are_solved_again(opened, path, unhurried):
     reviewed = yard.review(path, T_US, yard.guesses(T_US), noise=0.02)
     page = opened(path)
     assert reviewed.extra_solves == 6
-    assert "other guesses: 6. Trusted again: 6" in page.inner_text("#agreement")
+    assert "6 trusted frames were solved again from another guess: 6 stayed trusted" in page.inner_text("#agreement")
     assert page.locator("#charts svg").count() == 3
 
 

@@ -67,6 +67,15 @@ def test_right_inputs_get_no_advice(tmp_path):
     assert yard.review(tmp_path / "report.html", T_US, GOOD).findings.advice == []
 
 
+def test_a_model_that_trusts_any_guess_is_given_away(tmp_path):
+    method = yard.Knowing()
+    method.seen = lambda _, prior: prior.T_map_camera
+    review = Review(celloc.Localizer(yard.MAP, yard.CAMERA, method), init_error=(2, 20))
+    review.add(celloc.Estimate(T_US[0], "ok", "", GOOD[0], np.eye(6)), yard.window(T_US[0]), GOOD[0])
+    (advice,) = review.finish(tmp_path / "report.html", "", {}).advice
+    assert "Some trusted poses are therefore wrong" in advice
+
+
 def test_frames_of_noise_are_not_blamed_on_the_poses(tmp_path):
     review = Review(celloc.Localizer(yard.MAP, CAMERA, yard.Knowing()), guesses=celloc.Trajectory(T_US, GOOD))
     for t_us, guess in zip(T_US, GOOD, strict=True):

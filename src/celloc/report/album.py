@@ -16,7 +16,7 @@ from celloc.report.sampling import Allowance, EvenSample
 # 2 kinds x 28 frames x 3 pictures x 70 kB, a third more as text: under 16 MB.
 _FRAMES_OF_A_KIND = 28
 _MAX_PICTURE_BYTES = 70_000
-_SHARE_OF_RUN, _HEAD_START_S = 0.04, 0.2
+_SHARE_OF_RUN = 0.04
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Album:
     def __init__(self, camera: Camera) -> None:
         self._camera = camera
         self._samples = {trusted: EvenSample[Shot](_FRAMES_OF_A_KIND) for trusted in (True, False)}
-        self._allowance = Allowance(_SHARE_OF_RUN, _HEAD_START_S)
+        self._allowance = Allowance(_SHARE_OF_RUN)
 
     def offer(self, row: int, estimate: Estimate, events: Events, T_map_guess: Array, point_map: PointMap) -> None:
         sample = self._samples[estimate.trusted]

@@ -28,10 +28,10 @@ class EvenSample(Generic[Item]):
 
 
 class Allowance:
-    """Side work may take a share of the time since this was made, and a little before that."""
+    """Side work may take a share of the time since this was made."""
 
-    def __init__(self, share: float, head_start_s: float = 0.0) -> None:
-        self._share, self._spent_s, self._started = share, -head_start_s, time.perf_counter()
+    def __init__(self, share: float) -> None:
+        self._share, self._spent_s, self._started = share, 0.0, time.perf_counter()
 
     def covers(self, seconds: float = 0.0) -> bool:
         return self._spent_s + seconds < self._share * (time.perf_counter() - self._started)

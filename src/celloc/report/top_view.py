@@ -10,7 +10,7 @@ from celloc.maps.point_map import LEVEL_VOXELS, TILE_METRES, PointMap
 
 _WIDTH, _HEIGHT = 1200, 900
 _MAX_POINTS = 400_000
-_MIN_MARGIN_METRES, _MAX_MARGIN_METRES = 2.0, 20.0
+_MIN_MARGIN_METRES, _MAX_MARGIN_METRES = 2.0, 12.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +30,12 @@ class TopView:
 
 
 def top_view(point_map: PointMap, poses: Array) -> TopView:
-    """The part of the map near the poses; all of it if there are none, or if they lie outside it."""
+    """The part of the map around and ahead of the poses; all of it if there are none, or if they lie outside it."""
     up = _up(point_map, poses)
     right = np.eye(3)[1 if up[0] else 0]
     axes = np.array([right, np.cross(right, up)])
     margin = np.clip(np.ptp(point_map.bounds @ axes.T, axis=0).max() / 3, _MIN_MARGIN_METRES, _MAX_MARGIN_METRES)
-    shown = poses[:, :3, 3]
+    shown = np.concatenate([poses[:, :3, 3], poses[:, :3, 3] + margin * poses[:, :3, 2]])
     if not (np.abs(shown - np.clip(shown, *point_map.bounds)) < margin).all(axis=1).any():
         shown = np.concatenate([shown, point_map.bounds])
     centre = (shown.min(axis=0) + shown.max(axis=0)) / 2

@@ -1,6 +1,7 @@
 """A check that needs no truth: does another guess lead to the same answer?"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,13 +9,39 @@ from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.poses import offset_pose, pose_distance, random_offsets
 from celloc.localizer import Localizer
+from celloc.metrics import WRONG_DEGREES, WRONG_METRES
 from celloc.report.sampling import Allowance
+
+
+@dataclass(frozen=True)
+class Agreement:
+    tried: int
+    trusted: int
+    metres: float
+    """The most that a pose moved, among those that were trusted again."""
+    degrees: float
+
+    @property
+    def contradicts(self) -> bool:
+        return self.metres > WRONG_METRES or self.degrees > WRONG_DEGREES
+
+    def __str__(self) -> str:
+        frames = "One trusted frame was" if self.tried == 1 else f"{self.tried} trusted frames were"
+        solved = f"{frames} solved again from another guess"
+        if not self.trusted:
+            return f"{solved}, and not trusted then. Look closely at the pictures before you rely on these poses."
+        moved = (
+            f"{self.trusted} stayed trusted, and moved by up to {100 * self.metres:.1f} cm and {self.degrees:.2f} deg"
+        )
+        if self.contradicts:
+            return f"{solved}: {moved}. Some trusted poses are therefore wrong: look at the pictures in report.html."
+        return f"{solved}: {moved}. An error in the map or the calibration would not show in this."
 
 
 def agreement(
     localizer: Localizer, answers: Sequence[tuple[Events, Array]], init_error: tuple[float, float], allowance: Allowance
-) -> str:
-    """Solve trusted frames again, one at least and more while there is time, and say how far their poses moved."""
+) -> Agreement:
+    """Solve trusted frames again, one at least and more while there is time."""
     offsets = offset_pose(random_offsets(np.random.default_rng(localizer.seed), len(answers), *init_error))
     distances, tried = [], 0
     for (events, T_map_camera), offset in zip(answers, offsets, strict=True):
@@ -25,11 +52,5 @@ def agreement(
             distances.append(pose_distance(T_map_camera, again.T_map_camera))
         if not allowance.covers(again.solve_ms / 1000):
             break
-    counts = f"Trusted frames solved again from other guesses: {tried}. Trusted again: {len(distances)}"
-    if not distances:
-        return f"{counts}. Look closely at the pictures before you rely on these poses."
-    metres, radians = np.max(distances, axis=0)
-    return (
-        f"{counts}, at most {100 * metres:.1f} cm and {np.degrees(radians):.2f} deg from the first answer. "
-        "An error in the map or the calibration would not show in this."
-    )
+    metres, radians = np.reshape(distances, (-1, 2)).max(axis=0, initial=0)
+    return Agreement(tried, len(distances), metres, np.degrees(radians))

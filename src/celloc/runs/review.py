@@ -95,12 +95,13 @@ class Review:
         """Write the report. Without `diagnose`, no frame is solved again."""
         if self._viewer is not None:
             self._viewer.close()
-        advice, calibration, agreed = self._diagnosis() if diagnose else [], None, ""
+        advice, calibration, agreed = self._diagnosis() if diagnose else [], None, None
         if self._guesses is not None and self._T_body_camera is not None:
             calibration = fit_calibration(self._log.trusted(), self._guesses, self._T_body_camera, self._time_offset_s)
             advice += [str(calibration)] if calibration else []
         if diagnose and self._answers.items:
             agreed = agreement(self._localizer, self._answers.items[::-1], self._init_error, self._allowance)
+            advice += [str(agreed)] if agreed.contradicts else []
         camera, verdict = self._localizer.camera, self._verdict()
         intrinsics = " ".join(f"{value:.1f}" for value in camera.intrinsics)
         read = {
@@ -115,7 +116,7 @@ class Review:
             title=title,
             verdict=verdict,
             advice=advice,
-            agreement=agreed,
+            agreement="" if agreed is None or agreed.contradicts else str(agreed),
             facts={**facts, **read},
         )
         return Findings(verdict, advice, calibration.as_dict() if calibration else None)
@@ -131,8 +132,8 @@ class Review:
             advice.append(diagnosis.diagnose(self._localizer, probes, self._init_error, self._T_body_camera))
         if self._solvable < _FEW_TRUSTED * frames:
             advice.append(
-                f"{frames - self._solvable} of {frames} frames have no events or only noise. Either the camera stood still, "
-                "or their times are not on the recording's clock: compare the files' spans with celloc inspect."
+                f"{frames - self._solvable} of {frames} frames have no events or only noise. Either the camera stood "
+                "still, or their times are not on the recording's clock: compare the spans with celloc inspect."
             )
         rows = self._log.rows()
         if self._trusted and rows["status"][-1] == b"lost":
