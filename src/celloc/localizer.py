@@ -36,6 +36,7 @@ class Estimate:
     evidence: dict[str, float] = field(default_factory=dict)
     matches: Matches | None = None
     solve_ms: float = 0.0
+    stage_ms: dict[str, float] = field(default_factory=dict)
 
     @property
     def trusted(self) -> bool:
@@ -94,7 +95,8 @@ class Localizer:
         doubt = self.method.judge.doubt(found.evidence)
         covariance = found.covariance * self.method.judge.sigma_scale**2
         status: Status = "uncertain" if doubt else "ok"
-        return Estimate(events.end_us, status, doubt, found.T_map_camera, covariance, found.evidence, found.matches)
+        estimate = Estimate(events.end_us, status, doubt, found.T_map_camera, covariance, found.evidence, found.matches)
+        return replace(estimate, stage_ms=found.stage_ms)
 
 
 def guess_covariance(metres: float, degrees: float) -> Array:

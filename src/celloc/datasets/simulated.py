@@ -15,13 +15,14 @@ from celloc.simulator.snapshots import Snapshot
 
 _SIZE = np.array([256, 144])
 # Larger and smaller sensors teach the network what events look like after they are scaled to its own size.
-_SENSOR_SCALES, _SENSOR_SHARES = (0.7, 1.0, 1.5, 2.0), (0.08, 0.72, 0.1, 0.1)
+_SENSOR_SCALES, _SENSOR_SHARES = (0.7, 1.0, 1.5, 2.0), (0.06, 0.7, 0.12, 0.12)
 _USES_OF_A_SNAPSHOT = 14
 _SNAPSHOTS_IN_USE = 400
 # Filming is a quarter of the cost of a sample, so each snapshot is filmed only once in a round.
 _SAMPLES_IN_A_ROUND = 1100
 _SNAPSHOTS_OF_A_SCENE = 2
-_UNTIMED_SHARE = 0.1
+# Of all other films, and of those from large sensors outdoors, where events are so dense that their times say little.
+_UNTIMED_SHARES = (0.08, 0.35)
 
 
 class FreshScenes:
@@ -42,17 +43,17 @@ class FreshScenes:
         if self._round != index // _SAMPLES_IN_A_ROUND:
             self._round, self._films = index // _SAMPLES_IN_A_ROUND, {}
         if number not in self._films:
-            self._films[number] = _film(
+            self._films[number] = random_film(
                 self._snapshots[number], np.random.default_rng([self._seed, number, self._round])
             )
-        return _sample(self._snapshots[number], self._films[number], rng)
+        return sample_of(self._snapshots[number], self._films[number], rng)
 
 
 def held_out_samples(count: int, seed: int) -> list[Sample]:
     """Samples from kinds of scene that `FreshScenes` never shows."""
     rng = np.random.default_rng(seed)
     snapshots = (_snapshot(VALIDATION_SCENES, seed, number) for number in range(count))
-    return [_sample(snapshot, _film(snapshot, rng), rng) for snapshot in snapshots]
+    return [sample_of(snapshot, random_film(snapshot, rng), rng) for snapshot in snapshots]
 
 
 def _snapshot(scenes: Sequence[str], seed: int, number: int) -> Snapshot:
@@ -66,14 +67,14 @@ def _snapshot(scenes: Sequence[str], seed: int, number: int) -> Snapshot:
     return Snapshot.take(scenes[place % len(scenes)], seed << 32 | place, camera, rng)
 
 
-def _film(snapshot: Snapshot, rng: np.random.Generator) -> Events:
+def random_film(snapshot: Snapshot, rng: np.random.Generator) -> Events:
     model = SensorModel.random(rng)
-    if rng.random() >= _UNTIMED_SHARE:
+    if rng.random() >= _UNTIMED_SHARES[bool(not snapshot.indoors and snapshot.plate.camera.width > _SIZE[0])]:
         return snapshot.film(model, rng)
     return _untimed(snapshot.film(replace(model, threshold=0.6 * model.threshold), rng), snapshot.plate.camera, rng)
 
 
-def _sample(snapshot: Snapshot, events: Events, rng: np.random.Generator) -> Sample:
+def sample_of(snapshot: Snapshot, events: Events, rng: np.random.Generator) -> Sample:
     guess = snapshot.T_map_camera @ offset_pose(random_offsets(rng, 1, 0.5, 5)[0])
     return Sample(events, snapshot.point_map, snapshot.plate.camera, snapshot.T_map_camera, guess)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from celloc.arrays import Array
+from celloc.arrays import Array, compiled
 from celloc.errors import InputError
 
 # A camera at the origin of a body (x forward, y left, z up) that looks along the body's x.
@@ -21,6 +21,27 @@ def make_pose(rotation: ArrayLike, translation: ArrayLike) -> Array:
     pose = np.zeros((*np.broadcast_shapes(rotation.shape[:-2], translation.shape[:-1]), 4, 4))
     pose[..., :3, :3], pose[..., :3, 3], pose[..., 3, 3] = rotation, translation, 1
     return pose
+
+
+def rotation_matrix(rotation_vectors: Array) -> Array:
+    """(..., 3) to (..., 3, 3). Samplers call this in their inner loop, where SciPy's checks cost more than the work."""
+    flat = np.ascontiguousarray(rotation_vectors, np.float64).reshape(-1, 3)
+    matrices = np.empty((len(flat), 3, 3))
+    _rodrigues(matrices, flat)
+    return matrices.reshape(*rotation_vectors.shape, 3)
+
+
+@compiled
+def _rodrigues(matrices: Array, vectors: Array) -> None:
+    for n in range(len(vectors)):
+        half = 0.5 * np.sqrt(vectors[n, 0] ** 2 + vectors[n, 1] ** 2 + vectors[n, 2] ** 2 + 1e-300)
+        sine = np.sin(half)
+        outer, skew = 0.5 * (sine / half) ** 2, sine * np.cos(half) / half
+        for i in range(3):
+            j, k = (i + 1) % 3, (i + 2) % 3
+            matrices[n, i, i] = 1 - 2 * sine * sine + outer * vectors[n, i] ** 2
+            matrices[n, i, j] = outer * vectors[n, i] * vectors[n, j] - skew * vectors[n, k]
+            matrices[n, j, i] = outer * vectors[n, i] * vectors[n, j] + skew * vectors[n, k]
 
 
 def checked_pose(pose: ArrayLike, name: str) -> Array:
@@ -47,7 +68,7 @@ def transform(T_a_b: Array, points_b: Array) -> Array:
 
 def moved(T_map_camera: Array, change: Array) -> Array:
     """Apply a six-entry change."""
-    turn = Rotation.from_rotvec(change[..., 3:]).as_matrix()
+    turn = rotation_matrix(change[..., 3:])
     return make_pose(turn @ T_map_camera[..., :3, :3], T_map_camera[..., :3, 3] + change[..., :3])
 
 
@@ -86,5 +107,5 @@ def random_offsets(rng: np.random.Generator, count: int, metres: float, degrees:
 
 def level_camera(position: ArrayLike, yaw: ArrayLike) -> Array:
     """The pose of a level, forward-looking camera in a z-up map; yaw is in radians from the map's x."""
-    heading = Rotation.from_rotvec(np.asarray(yaw)[..., None] * [0.0, 0.0, 1.0]).as_matrix()
+    heading = rotation_matrix(np.asarray(yaw)[..., None] * [0.0, 0.0, 1.0])
     return make_pose(heading, position) @ T_BODY_FORWARD_CAMERA

@@ -1,7 +1,7 @@
 """What a method offers to the localizer and to the training loop."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -47,6 +47,7 @@ class Solution:
     covariance: Array
     evidence: dict[str, float]
     matches: Matches
+    stage_ms: dict[str, float] = field(default_factory=dict)
 
 
 class NoPose(Exception):

@@ -31,7 +31,7 @@ class Lidar:
             lowest_degrees=lowest,
             highest_degrees=-lowest if rng.random() < 0.5 else rng.uniform(2, 12),
             azimuth_step_degrees=0.09 * 4 ** rng.random(),
-            reach=rng.uniform(45, 120),
+            reach=25 * 5 ** rng.random(),
             noise=0.004 * 7 ** rng.random(),
             swell=MAX_SWELL_METRES * rng.random() ** 2 * (0.3 if indoors else 1),
             wander_degrees=0.1 * rng.random() ** 2,

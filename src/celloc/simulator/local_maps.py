@@ -8,11 +8,11 @@ from scipy.spatial.transform import Rotation
 
 from celloc.arrays import Array
 from celloc.geometry.camera import Camera
-from celloc.simulator.lidar import Lidar
 from celloc.maps.voxel_grid import VoxelGrid
+from celloc.simulator.lidar import Lidar
 from celloc.simulator.raycast import Tracer
 
-_RAYS = 40_000
+_RAYS = 44_000
 
 
 def random_map(
@@ -31,11 +31,11 @@ def single_sweep(
 ) -> Array:
     """One turn of a level LiDAR that is mounted near the camera."""
     forward = T_map_camera[:3, :3] @ view.rays(np.array([view.width, view.height]) / 2)
-    heading, half_angle = np.arctan2(forward[1], forward[0]), np.arctan(0.6 * view.width / view.fx)
+    heading, half_angle = np.arctan2(forward[1], forward[0]), np.arctan(0.52 * view.width / view.fx)
     tilt = Rotation.from_rotvec(rng.normal(0, 0.02, 3)).as_matrix()
     directions = lidar.directions(rng, (heading - half_angle, heading + half_angle)) @ tilt
     seen = directions @ T_map_camera[:3, :3]
-    directions = directions[np.abs(view.project(seen)[:, 1] - view.height / 2) < 0.6 * view.height]
+    directions = directions[np.abs(view.project(seen)[:, 1] - view.height / 2) < 0.5 * view.height]
     origin = T_map_camera[:3, 3] + rng.normal(0, min(0.15, 0.02 * distance), 3)
     return origin + directions * lidar.measure(tracer, origin, directions, rng)[:, None]
 
@@ -45,8 +45,10 @@ def merged_scans(
 ) -> Array:
     """Scans from several places, each thinned and a little out of place, as SLAM merges them."""
     scans, count = [], int(rng.integers(1, 6))
+    if rng.random() < 0.25:
+        lidar = replace(lidar, noise=0.012 * distance * rng.random())
     voxel, drift = distance * 0.002 * 9 ** rng.random(), distance * 0.002 * rng.random() ** 2
-    rays_per_scan, steepest = int(_RAYS * 0.15 ** (rng.random() ** 2)) // count, rng.uniform(0.1, 1.2)
+    rays_per_scan, steepest = int(_RAYS * 0.08 ** (rng.random() ** 1.5)) // count, rng.uniform(0.1, 1.2)
     for _ in range(count):
         targets = view.rays(rng.random((rays_per_scan, 2)) * [view.width, view.height]) * distance
         offset = rng.normal(0, 0.06 * distance, 3) * [1, 0.3, 2]

@@ -123,7 +123,7 @@ def rock(b: Builder) -> None:
 
 def building(b: Builder, width: float) -> None:
     """Its front is on y = 0, and it lies toward +y."""
-    storeys, depth = int(b.scale(1, 7)), b.uniform(6, 14)
+    storeys, depth = int(b.scale(1, 10)), b.uniform(6, 14)
     height, modelled = storeys * 3 + b.uniform(-0.4, 0.8), b.chance(0.65)
     wall = b.material() if modelled else b.material("windows", b.uniform(8, 14), contrast=b.uniform(0.6, 1.8))
     wall, trim = wall._replace(echo=1), b.material()

@@ -22,9 +22,9 @@ from celloc.geometry.poses import (
 )
 from celloc.geometry.trajectory import Trajectory
 from celloc.maps.point_map import PointMap
+from celloc.maps.voxel_grid import VoxelGrid
 from celloc.simulator.film import Plate
 from celloc.simulator.lidar import Lidar
-from celloc.maps.voxel_grid import VoxelGrid
 from celloc.simulator.raycast import Tracer
 from celloc.simulator.scenes import SCENES
 from celloc.simulator.sensor import EventSensor, SensorModel

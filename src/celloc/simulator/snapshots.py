@@ -40,7 +40,9 @@ class Snapshot:
         _, distance, T_map_camera, T_camera_body = max(views, key=lambda view: view[0])
         margin = camera.width // 16
         plate = Plate.take(tracer, Lighting.random(rng, route.indoors), camera, T_map_camera, margin)
-        around = camera.cropped(-2 * margin, -2 * margin, camera.width + 4 * margin, camera.height + 4 * margin)
+        # Were the map to end at a set distance from the image's border, its edge would give the pose away.
+        left, top, right, bottom = rng.integers(-margin, 5 * margin, 4).tolist()
+        around = camera.cropped(-left, -top, camera.width + left + right, camera.height + top + bottom)
         points = random_map(tracer, around.undistorted(), T_map_camera, distance, route.indoors, rng)
         # A map must have a point; this one is under the ground.
         point_map = PointMap(np.vstack([points, [0, 0, -500]]))
@@ -52,11 +54,9 @@ class Snapshot:
         angle = (pixels or 1.8 * 18 ** rng.random()) / camera.fx
         turn = rng.normal(0, angle, 3) * [0.5, 0.9, 0.3]
         move = rng.normal(0, angle * self.distance, 3) * 0.5 * rng.random()
-        if not self.indoors and rng.random() < 0.4:
+        if not self.indoors and rng.random() < 0.45:
             turn *= 0.3 * rng.random()
-            move = 0.1 * move + self.T_camera_body[:3, 2] * min(1.4, 3 * angle * self.distance) * rng.choice(
-                [1, 1, 1, -1]
-            )
+            move = 0.1 * move + self.T_camera_body[:3, 2] * min(1.4, 3 * angle * self.distance) * rng.choice([1, -1])
         velocity = np.concatenate([move, turn])
         swerve = rng.normal(0, 0.2, 6) * np.repeat([np.linalg.norm(move) / 3, np.linalg.norm(turn)], 3)
 

@@ -1,7 +1,6 @@
 """The paper's method: recurrent flow from depth to events, confidence, PnP and edge refinement."""
 
-import time
-from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -21,6 +20,7 @@ from celloc.methods.cell.settings import CellSettings, Inference
 from celloc.methods.cell.solving import solve
 from celloc.methods.cell.trust import JUDGE
 from celloc.methods.method import Batch, Method, Prior, Sample, Solution
+from celloc.methods.stopwatch import Stopwatch
 
 _WARM_UP_SHARE = 0.05
 _MIN_CONFIDENCE = 1e-30
@@ -45,25 +45,26 @@ class Cell(Method):
     def estimate(
         self, events: Events, point_map: PointMap, camera: Camera, prior: Prior, rng: np.random.Generator
     ) -> Solution:
-        return self.solve(self.predict(events, point_map, camera, prior.T_map_camera), rng)
+        prediction = self.predict(events, point_map, camera, prior.T_map_camera)
+        return replace(self.solve(prediction, rng), stage_ms=prediction.stage_ms)
 
     @torch.inference_mode()
     def predict(self, events: Events, point_map: PointMap, camera: Camera, T_map_guess: Array) -> Prediction:
         """Run the network on one query."""
-        settings, (stage_ms, lap) = self.settings, _stopwatch(self.device)
+        settings, watch = self.settings, Stopwatch(self.device)
         framing = Framing(camera, settings.inputs)
         depth, event_image = framing.input_depth(point_map, T_map_guess), framing.crop(framing.event_image(events))
         images = (depth[None] / settings.inputs.ceiling, event_image)
         inputs = [torch.from_numpy(image)[None].to(self.device) for image in images]
-        lap("inputs")
-        output = self.network(*inputs, settings.inference.iterations, settings.training.iterations, lap=lap)
+        watch.lap("inputs")
+        output = self.network(*inputs, settings.inference.iterations, settings.training.iterations, lap=watch.lap)
 
         flow, edges, confidence = output.flows[-1][0].permute(1, 2, 0).cpu().numpy(), None, None
         if output.edges:
             edges = output.edges[-1][0].cpu().numpy()
         if output.confidence_logits is not None:
             confidence = functional.softplus(output.confidence_logits[0]).clamp(min=_MIN_CONFIDENCE).cpu().numpy()
-        return Prediction(framing.view, T_map_guess, depth, event_image, flow, edges, confidence, stage_ms)
+        return Prediction(framing.view, T_map_guess, depth, event_image, flow, edges, confidence, dict(watch.stage_ms))
 
     def solve(self, prediction: Prediction, rng: np.random.Generator, inference: Inference | None = None) -> Solution:
         """Get a pose from a prediction, or raise `NoPose`. One prediction can be solved under many settings."""
@@ -88,15 +89,3 @@ class Cell(Method):
             return float(np.interp(step, [0, rise, max(steps, rise + 1)], [1 / 25, 1, 0]))
 
         return optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, one_cycle)
-
-
-def _stopwatch(device: torch.device) -> tuple[dict[str, float], Callable[[str], None]]:
-    stage_ms: dict[str, float] = {}
-    started = time.perf_counter()
-
-    def lap(stage: str) -> None:
-        if device.type == "cuda":
-            torch.cuda.synchronize(device)
-        stage_ms[stage] = 1000 * (time.perf_counter() - started) - sum(stage_ms.values())
-
-    return stage_ms, lap

@@ -1,0 +1,1 @@
+"""Speed on the user's machine, on simulated recordings."""

@@ -1,0 +1,101 @@
+"""A sample as one training example: a crop of the events, the map around it, and the true pose among wrong ones."""
+
+import cv2
+import numpy as np
+import torch
+
+from celloc.arrays import Array
+from celloc.events.time_surface import time_surfaces
+from celloc.geometry.camera import Camera
+from celloc.geometry.poses import change_between, invert, moved, offset_pose, transform
+from celloc.maps.occlusion import visible_depth
+from celloc.maps.render import depth_points, render
+from celloc.methods.fast.depth_input import cell_points, depth_input
+from celloc.methods.fast.settings import FastSettings
+from celloc.methods.fast.views import event_input, motion_metric, pixel_motions, working_scale
+from celloc.methods.method import Batch, NoPose, Sample
+
+# Padding tells a network where in its image it is. Were the two crops aligned, it would learn to answer "stay put".
+CROP_SHIFT_PIXELS = (30.0, 22.0)
+_WRONG_POSES = 47
+# For each level, the least and the most that a wrong pose moves the image, in pixels.
+_WRONG_BY = ((2.0, 24.0), (0.7, 5.0))
+_MIN_CELLS = 150
+_MIN_EVENTS = 400
+
+
+def training_example(sample: Sample, settings: FastSettings, rng: np.random.Generator) -> Batch:
+    view = _random_crop(sample.camera, settings, rng)
+    # Most passes start near the answer.
+    shrink = 1.0 if rng.random() < 0.4 else 0.5 * rng.random()
+    T_map_guess = moved(sample.T_map_camera, shrink * change_between(sample.T_map_camera, sample.T_map_guess))
+    T_camera_guess = invert(sample.T_map_camera) @ T_map_guess
+    depth_view = _view_of_the_same(sample, view, invert(T_camera_guess), rng)
+
+    depth = visible_depth(sample.point_map, depth_view, T_map_guess)
+    if rng.random() < 0.3:
+        depth *= rng.random(depth.shape, np.float32) < rng.uniform(0.25, 1)
+    surfaces = time_surfaces(sample.events, sample.camera.width, sample.camera.height)
+    events = event_input(surfaces[::-1] if rng.random() < 0.5 else surfaces, sample.camera, view)
+    if rng.random() < 0.5:
+        depth, events, view, depth_view = (
+            cv2.flip(depth, 1),
+            cv2.flip(events, 1),
+            _mirrored(view),
+            _mirrored(depth_view),
+        )
+        T_camera_guess = T_camera_guess * np.outer([-1, 1, 1, 1], [-1, 1, 1, 1])
+    image, inverse_depth = depth_input(depth, depth_view.fx)
+
+    points = transform(T_camera_guess, cell_points(depth_view, np.arange(len(inverse_depth)), inverse_depth + 1e-6))
+    usable = (inverse_depth > 0) & (points[:, 2] > 0.2)
+    points[~usable] = [0, 0, 1]
+    pixels = view.project(points)
+    usable &= ((pixels > -0.5) & (pixels < [view.width - 0.5, view.height - 0.5])).all(axis=1)
+    if usable.sum() < _MIN_CELLS or np.count_nonzero(events[..., 0]) < _MIN_EVENTS:
+        raise NoPose("too little of the map or of the events is in the crop")
+    arrays = {
+        "events": events,
+        "depth": image,
+        "points": points,
+        "usable": usable,
+        "projections": _projections(points[usable][::4], view, rng),
+    }
+    return {name: torch.from_numpy(np.ascontiguousarray(array, np.float32)) for name, array in arrays.items()}
+
+
+def _random_crop(camera: Camera, settings: FastSettings, rng: np.random.Generator) -> Camera:
+    width, height = settings.crop
+    finest = min(working_scale(camera, settings), 1.0)
+    smallest = max(width / camera.width, height / camera.height, finest / 2)
+    scale = smallest * max(1.0, finest / smallest) ** rng.random() ** 2
+    if rng.random() < 0.7:
+        scale *= rng.uniform(1, 1.06)
+    view = camera.undistorted().resized(round(camera.width * scale), round(camera.height * scale))
+    return view.cropped(rng.integers(view.width - width + 1), rng.integers(view.height - height + 1), width, height)
+
+
+def _view_of_the_same(sample: Sample, view: Camera, T_guess_camera: Array, rng: np.random.Generator) -> Camera:
+    """A crop from the guess that shows about what `view` shows from the true pose."""
+    coarse = view.resized(view.width // 16, view.height // 16)
+    points = depth_points(render(sample.point_map, coarse, sample.T_map_camera).depth, coarse)[1]
+    if not len(points):
+        raise NoPose("no map points are in the crop")
+    shift = np.median(view.project(transform(T_guess_camera, points)) - view.project(points), axis=0)
+    return view.cropped(*(shift + rng.normal(0, CROP_SHIFT_PIXELS)), view.width, view.height)
+
+
+def _mirrored(view: Camera) -> Camera:
+    return view.cropped(2 * view.cx - (view.width - 1), 0, view.width, view.height)
+
+
+def _projections(points: Array, view: Camera, rng: np.random.Generator) -> Array:
+    """(levels, poses, 3, 4) camera matrices, the true one first. The others err most where the image tells least."""
+    limits = np.diag([60.0] * 3 + [3000.0] * 3)
+    whiten = pixel_motions(motion_metric(points, view) + limits)
+    low, high = np.transpose(_WRONG_BY)[:, :, None, None]
+    directions = rng.standard_normal((len(_WRONG_BY), 1 + _WRONG_POSES, 6))
+    pixels = low * (high / low) ** rng.random((len(_WRONG_BY), 1 + _WRONG_POSES, 1))
+    pixels[:, 0] = 0
+    motions = pixels * directions / np.linalg.norm(directions, axis=-1, keepdims=True) @ whiten
+    return (view.matrix @ offset_pose(motions.reshape(-1, 6))[:, :3]).reshape(len(_WRONG_BY), -1, 3, 4)

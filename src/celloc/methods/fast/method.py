@@ -1,0 +1,56 @@
+"""The `fast` method."""
+
+from functools import partial
+from typing import Self
+
+import numpy as np
+import torch
+
+from celloc.events.packet import Events
+from celloc.geometry.camera import Camera
+from celloc.maps.point_map import PointMap
+from celloc.methods.fast.examples import training_example
+from celloc.methods.fast.look import Query
+from celloc.methods.fast.loss import matching_loss
+from celloc.methods.fast.network import DepthEncoder, EventEncoder, folded
+from celloc.methods.fast.optimizer import Muon, learning_rate_share
+from celloc.methods.fast.passes import solve
+from celloc.methods.fast.settings import FastSettings
+from celloc.methods.fast.trust import CAUTIOUS_JUDGE
+from celloc.methods.fast.views import working_scale
+from celloc.methods.method import Batch, Method, Prior, Sample, Solution
+
+
+class Fast(Method):
+    settings_type = FastSettings
+    settings: FastSettings
+
+    def __init__(self, settings: FastSettings) -> None:
+        super().__init__(settings)
+        self.event_encoder, self.depth_encoder = EventEncoder(settings.channels), DepthEncoder(settings.channels)
+        self.judge = CAUTIOUS_JUDGE
+        self._folded: tuple[EventEncoder, DepthEncoder] | None = None
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def estimate(
+        self, events: Events, point_map: PointMap, camera: Camera, prior: Prior, rng: np.random.Generator
+    ) -> Solution:
+        if not self._folded:
+            self._folded = folded(self.event_encoder), folded(self.depth_encoder)
+        with torch.inference_mode():
+            query = Query(self._folded, events, point_map, camera)
+            return solve(query, working_scale(camera, self.settings), prior, rng)
+
+    def train(self, mode: bool = True) -> Self:
+        self._folded = None
+        return super().train(mode)
+
+    def prepare(self, sample: Sample, rng: np.random.Generator) -> Batch:
+        return training_example(sample, self.settings, rng)
+
+    def loss(self, batch: Batch, step: int) -> Batch:
+        return matching_loss(self.event_encoder, self.depth_encoder, batch)
+
+    def optimizer(self, steps: int) -> tuple[torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler]:
+        optimizer = Muon(self.parameters(), self.settings.learning_rate)
+        return optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, partial(learning_rate_share, steps=steps))

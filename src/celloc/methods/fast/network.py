@@ -1,0 +1,99 @@
+"""Two small U-shaped encoders, whose dot products say where in the events a piece of the map lands."""
+
+from copy import deepcopy
+from typing import TypeVar, cast
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from celloc.events.time_surface import SURFACE_CHANNELS
+from celloc.methods.fast.depth_input import DEPTH_CHANNELS
+
+# Everything comes at two levels: a coarse one that searches widely, and a fine one that finishes.
+COARSE, FINE = 0, 1
+STRIDES = (4, 2)
+Encoder = TypeVar("Encoder", bound=nn.Module)
+
+
+def _convolution(inputs: int, outputs: int, halve: bool = False, activate: bool = True) -> nn.Sequential:
+    # An even kernel keeps a halved image centred on the pixels that it stands for.
+    convolution = nn.Conv2d(inputs, outputs, 4 if halve else 3, 2 if halve else 1, 1, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), *[nn.ReLU(inplace=True)] * activate)
+
+
+def _doubled(image: Tensor) -> Tensor:
+    return F.interpolate(image, scale_factor=2.0, mode="bilinear")
+
+
+class _Stage(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.halve = _convolution(inputs, outputs, halve=True)
+        self.residual = nn.Sequential(_convolution(outputs, outputs), _convolution(outputs, outputs, activate=False))
+
+    def forward(self, image: Tensor) -> Tensor:
+        image = self.halve(image)
+        return self.residual(image).add_(image).relu_()
+
+
+class _Trunk(nn.Module):
+    def __init__(self, inputs: int, channels: tuple[int, int, int, int], outputs: int) -> None:
+        super().__init__()
+        at_2, at_4, at_8, at_16 = channels
+        self.stem = _convolution(inputs, at_2, halve=True)
+        self.to_4, self.to_8, self.to_16 = _Stage(at_2, at_4), _Stage(at_4, at_8), _Stage(at_8, at_16)
+        self.from_16 = nn.Conv2d(at_16, at_8, 1)
+        self.from_8 = nn.Sequential(_convolution(at_8, at_8), nn.Conv2d(at_8, at_4, 1))
+        self.merge = _convolution(at_4, outputs)
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """The first features at stride 2, and the last at stride 4."""
+        at_2 = self.stem(image)
+        at_4 = self.to_4(at_2)
+        at_8 = self.to_8(at_4)
+        at_8 = _doubled(self.from_16(self.to_16(at_8))).add_(at_8)
+        return at_2, self.merge(_doubled(self.from_8(at_8)).add_(at_4))
+
+
+class EventEncoder(nn.Module):
+    def __init__(self, channels: tuple[int, int, int, int]) -> None:
+        super().__init__()
+        fine, coarse = channels[:2]
+        self.trunk = _Trunk(2 * SURFACE_CHANNELS, channels, coarse)
+        self.coarse = nn.Conv2d(coarse, coarse, 1)
+        self.context = nn.Conv2d(coarse, fine, 1)
+        self.fine = nn.Conv2d(fine, fine, 3, padding=1)
+
+    def forward(self, events: Tensor) -> tuple[Tensor, Tensor]:
+        """(B, H, W, 6), with sides that 16 divides, to (B, H/4, W/4, 32) and (B, H/2, W/2, 16)."""
+        at_2, at_4 = self.trunk(events.permute(0, 3, 1, 2))
+        fine = self.fine(_doubled(self.context(at_4)).add_(at_2).relu_())
+        return self.coarse(at_4).permute(0, 2, 3, 1), fine.permute(0, 2, 3, 1)
+
+
+class DepthEncoder(nn.Module):
+    def __init__(self, channels: tuple[int, int, int, int]) -> None:
+        super().__init__()
+        fine, coarse = channels[:2]
+        self.trunk = _Trunk(DEPTH_CHANNELS, channels, coarse + fine)
+        self.weights = nn.Linear(coarse + fine, len(STRIDES))
+        self.descriptors = nn.ModuleList(nn.Linear(coarse + fine, size) for size in (coarse, fine))
+
+    def forward(self, depth: Tensor) -> tuple[Tensor, Tensor]:
+        """(B, H, W, 8) to the features of each 4x4 cell, (B, cells, 48), and its weight at both levels."""
+        cells = self.trunk(depth.permute(0, 3, 1, 2))[1].permute(0, 2, 3, 1).flatten(1, 2)
+        return cells, F.softplus(self.weights(cells))
+
+    def describe(self, cells: Tensor, level: int) -> Tensor:
+        descriptors = self.descriptors[level](cells)
+        return descriptors * descriptors.shape[-1] ** -0.5
+
+
+def folded(encoder: Encoder) -> Encoder:
+    """A copy for inference, with each batch norm merged into its convolution."""
+    copy = deepcopy(encoder).eval()
+    for module in list(copy.modules()):
+        if isinstance(module, nn.Sequential) and isinstance(norm := module[1], nn.BatchNorm2d):
+            module[0] = nn.utils.fuse_conv_bn_eval(cast(nn.Conv2d, module[0]), norm)
+            del module[1]
+    return copy

@@ -1,0 +1,96 @@
+"""The sub-pixel finish: Newton steps on smoothed tables."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from celloc.arrays import Array, compiled
+from celloc.methods.fast.tables import Tables, motion_pose, pose_motion
+from celloc.methods.fast.views import image_jacobians, motion_metric, pixel_motions
+
+# In cells: wide at first, to step over small bumps.
+_SMOOTHING = (1.3, 1.0, 1.0, 0.75, 0.75, 0.75)
+_REGION_GRID = np.array([6, 4])
+_TAPS = 8
+
+
+class Polished(NamedTuple):
+    motion: Array
+    looseness: Array
+    """The inverse of the score's curvature."""
+    scores: Array
+    """What each region of the image adds to the score."""
+
+
+def polish(tables: Tables, motion: Array) -> Polished:
+    points, grid = tables.seen(motion), tables.grid
+    places, unit = grid.project(points), pixel_motions(motion_metric(points, grid)).T
+    column, row = np.clip(places / [grid.width, grid.height] * _REGION_GRID, 0, _REGION_GRID - 1).astype(int).T
+    regions, jacobians = row * _REGION_GRID[0] + column, image_jacobians(points, grid).reshape(-1, 6) @ unit
+
+    step = np.zeros(6)
+    for smoothing in _SMOOTHING:
+        scores, gradient, hessian = np.zeros(_REGION_GRID.prod()), np.zeros(6), np.zeros((6, 6))
+        at = places - tables.corners + (jacobians @ step).reshape(-1, 2)
+        sums = scores, gradient, hessian, np.empty((2, 3, _TAPS))
+        _add_derivatives(*sums, tables.values, tables.weights, at, jacobians, regions, smoothing)
+        change = _inverse(-hessian, least=0.05) @ gradient
+        step += change * min(1, 0.7 * smoothing / (np.linalg.norm(change) + 1e-12))
+    finished = pose_motion(motion_pose(unit @ step) @ motion_pose(motion))
+    return Polished(finished, unit @ _inverse(-hessian, least=0.003) @ unit.T, scores)
+
+
+def _inverse(curvature: Array, least: float) -> Array:
+    """Flat and rising directions count as this share of the steepest one."""
+    values, axes = np.linalg.eigh(curvature)
+    return axes / np.maximum(values, least * abs(values[-1]) + 1e-9) @ axes.T
+
+
+@compiled
+def _add_derivatives(
+    scores: Array,
+    gradient: Array,
+    hessian: Array,
+    kernel: Array,
+    values: Array,
+    weights: Array,
+    at: Array,
+    jacobians: Array,
+    regions: Array,
+    smoothing: float,
+) -> None:
+    """Sum the tables, smoothed by a Gaussian, with their first and second derivatives by the motion."""
+    precision = 1 / smoothing**2
+    fall = np.exp(-precision)
+    for i in range(len(values)):
+        if not (0 <= at[i, 0] <= values.shape[2] - 1 and 0 <= at[i, 1] <= values.shape[1] - 1):
+            continue
+        left, top = int(at[i, 0]) - _TAPS // 2 + 1, int(at[i, 1]) - _TAPS // 2 + 1
+        for axis in range(2):
+            offset = (top if axis else left) - at[i, axis]
+            height = np.exp(-0.5 * precision * offset * offset) / (2.5066 * smoothing)
+            ratio = np.exp(-precision * (offset + 0.5))
+            for tap in range(_TAPS):
+                slope = (offset + tap) * precision
+                kernel[axis, 0, tap], kernel[axis, 1, tap] = height, height * slope
+                kernel[axis, 2, tap] = height * (slope * slope - precision)
+                height, ratio = height * ratio, ratio * fall
+        value = dx = dy = dxx = dxy = dyy = 0.0
+        for row in range(max(0, -top), min(_TAPS, values.shape[1] - top)):
+            flat = sloped = curved = 0.0
+            for column in range(max(0, -left), min(_TAPS, values.shape[2] - left)):
+                cell = values[i, top + row, left + column]
+                flat += cell * kernel[0, 0, column]
+                sloped += cell * kernel[0, 1, column]
+                curved += cell * kernel[0, 2, column]
+            level, tilt, bend = kernel[1, 0, row], kernel[1, 1, row], kernel[1, 2, row]
+            value, dx, dxx = value + flat * level, dx + sloped * level, dxx + curved * level
+            dy, dxy, dyy = dy + flat * tilt, dxy + sloped * tilt, dyy + flat * bend
+        scores[regions[i]] += weights[i] * value
+        for a in range(6):
+            x, y = weights[i] * jacobians[2 * i, a], weights[i] * jacobians[2 * i + 1, a]
+            gradient[a] += dx * x + dy * y
+            for b in range(6):
+                hessian[a, b] += (dxx * x + dxy * y) * jacobians[2 * i, b] + (dxy * x + dyy * y) * jacobians[
+                    2 * i + 1, b
+                ]

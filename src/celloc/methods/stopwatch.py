@@ -1,0 +1,20 @@
+"""Where a query's time goes."""
+
+import time
+from collections import defaultdict
+
+import torch
+
+
+class Stopwatch:
+    def __init__(self, device: torch.device) -> None:
+        self.stage_ms: dict[str, float] = defaultdict(float)
+        self._device, self._last = device, time.perf_counter()
+
+    def lap(self, stage: str) -> None:
+        """Count the time since the last lap toward this stage."""
+        if self._device.type == "cuda":
+            torch.cuda.synchronize(self._device)
+        now = time.perf_counter()
+        self.stage_ms[stage] += 1000 * (now - self._last)
+        self._last = now

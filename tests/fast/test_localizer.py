@@ -1,0 +1,112 @@
+"""The shipped model, through `Localizer`."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import celloc
+from celloc.geometry.poses import make_pose, offset_pose, pose_distance
+from celloc.methods.checkpoint import SHIPPED_MODEL
+from celloc.simulator.recording import DEFAULT_CAMERA, Recording, Scenario
+
+
+@pytest.fixture(scope="module")
+def localizer(recording):
+    return celloc.Localizer(recording.point_map, recording.camera)
+
+
+def query(recording, number=0):
+    t_us = recording.query_times_us[number]
+    return recording.events.window(t_us), recording.guesses().poses[number], recording.truth.at(t_us)
+
+
+def test_the_shipped_weights_are_small():
+    assert SHIPPED_MODEL.stat().st_size < 10e6
+
+
+def test_rough_guesses_become_trusted_poses_with_honest_sigmas(recording, localizer):
+    queries = [query(recording, number) for number in range(0, 10, 2)]
+    estimates = [localizer.localize(events, guess) for events, guess, _ in queries]
+    metres, radians = pose_distance(np.array([e.T_map_camera for e in estimates]), np.array([q[2] for q in queries]))
+    assert all(estimate.trusted for estimate in estimates)
+    assert metres.max() < 0.08 and np.degrees(radians.max()) < 0.8
+    assert (metres < 3 * np.array([estimate.sigma_m for estimate in estimates])).all()
+
+
+def test_a_sharp_prior_does_not_shrink_the_covariance(recording, localizer):
+    events, guess, truth = query(recording)
+    cold, sharp = (
+        localizer.localize(events, guess),
+        localizer.localize(events, truth, prior_covariance=1e-8 * np.eye(6)),
+    )
+    assert sharp.trusted and sharp.sigma_m > 0.4 * cold.sigma_m
+
+
+def test_a_query_does_not_depend_on_those_before_it(recording, localizer):
+    events, guess, _ = query(recording)
+    first = localizer.localize(events, guess)
+    localizer.localize(*query(recording, 1)[:2])
+    shuffled = events[np.random.default_rng(0).permutation(len(events))]
+    assert np.array_equal(localizer.localize(events, guess).T_map_camera, first.T_map_camera)
+    assert pose_distance(localizer.localize(shuffled, guess).T_map_camera, first.T_map_camera)[0] < 0.03
+
+
+def test_a_georeferenced_map_is_as_accurate(recording):
+    T_utm_map = offset_pose(np.array([512_345.678, 5_412_345.678, 401.2, 0, 0, 2.0]))
+    far_away = celloc.PointMap(recording.points @ T_utm_map[:3, :3].T + T_utm_map[:3, 3])
+    events, guess, truth = query(recording)
+    estimate = celloc.Localizer(far_away, recording.camera).localize(events, T_utm_map @ guess)
+    assert estimate.trusted and pose_distance(estimate.T_map_camera, T_utm_map @ truth)[0] < 0.08
+
+
+def test_an_empty_window_or_view_fails_with_its_reason(recording, localizer):
+    events, guess, _ = query(recording)
+    silent = localizer.localize(events[:0], guess)
+    outside = localizer.localize(events, make_pose(np.eye(3), [0, 0, 500]))
+    assert (silent.status, outside.status) == ("failed", "failed")
+    assert "events in the window" in silent.reason and "no points in view" in outside.reason
+    assert silent.T_map_camera is None and outside.covariance is None
+
+
+def test_noise_and_other_places_are_not_trusted(recording, localizer):
+    events, guess, _ = query(recording)
+    rng, camera = np.random.default_rng(0), recording.camera
+    noise = celloc.Events(
+        events.t_us, *(rng.integers(top, size=len(events)) for top in (camera.width, camera.height, 2))
+    )
+    elsewhere = next(Recording(Scenario("room", 5, 0.1, camera)).packets())
+    for window in (noise, elsewhere):
+        estimate = localizer.localize(window, guess)
+        assert estimate.status == "uncertain" and "do not match" in estimate.reason
+
+
+def test_a_bare_corridor_leaves_its_length_free():
+    corridor = Recording(Scenario("corridor", 2, 0.3, DEFAULT_CAMERA.resized(400, 300), scan_spacing=0.5))
+    localizer = celloc.Localizer(corridor.point_map, corridor.camera)
+    estimates = [localizer.localize(*query(corridor, number)[:2]) for number in range(3)]
+    assert not any(estimate.trusted for estimate in estimates)
+    along, across, up = np.median([np.diag(estimate.covariance)[:3] for estimate in estimates], axis=0)
+    assert along > 4 * max(across, up)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (33, 17), (347, 259)])
+def test_any_sensor_size_gives_an_answer(recording, size):
+    events, guess, _ = query(recording)
+    camera = recording.camera.resized(*size)
+    x, y = events.x * (size[0] / recording.camera.width), events.y * (size[1] / recording.camera.height)
+    smaller = celloc.Events(events.t_us, x.astype(int), y.astype(int), events.on)
+    estimate = celloc.Localizer(recording.point_map, camera).localize(smaller, guess)
+    assert estimate.trusted == (size[0] > 100)
+
+
+def test_bad_arguments_are_named(recording, localizer):
+    events, guess, _ = query(recording)
+    with pytest.raises(celloc.InputError, match="initial error"):
+        localizer.localize(events, guess, init_error=(0, 5))
+    with pytest.raises(celloc.InputError, match="prior covariance"):
+        localizer.localize(events, guess, prior_covariance=-np.eye(6))
+    with pytest.raises(celloc.InputError, match="100x100 sensor"):
+        celloc.Localizer(recording.point_map, replace(recording.camera, width=100, height=100)).localize(events, guess)
+    with pytest.raises(celloc.InputError, match="device"):
+        celloc.Localizer(recording.point_map, recording.camera, device="abacus")
