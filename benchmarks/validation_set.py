@@ -10,6 +10,7 @@ import numpy as np
 import celloc
 from celloc.datasets.simulated import random_film, sample_of
 from celloc.events.packet import WINDOW_US
+from celloc.files import replacing
 from celloc.geometry.poses import offset_pose, random_offsets
 from celloc.methods.method import Method, Sample
 from celloc.metrics import WRONG_DEGREES, WRONG_METRES, error_sizes, error_vectors
@@ -18,7 +19,7 @@ from celloc.simulator.scenes import VALIDATION_SCENES
 from celloc.simulator.snapshots import Snapshot
 
 WRONG_METRES_INDOORS = 0.15
-NO_RIGHT_ANSWER = ("another place", "pure noise", "20 m off")
+NO_RIGHT_ANSWER = ("another place", "pure noise", "20 m off", "wrong axes")
 _SIZES = ((640, 480), (640, 360), (640, 288), (480, 360), (346, 260))
 _DEGENERATE_SCENES = ("corridor", "motorway", "colonnade")
 _FILMS = 4
@@ -58,9 +59,17 @@ def validation_queries(places: int, seed: int, cache: Path) -> list[Query]:
     """They are simulated once and kept in the cache. Delete it when the simulator changes."""
     path = cache / f"validation-{places}-{seed}.pickle"
     if not path.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(pickle.dumps(list(_simulate(places, seed))))
-    return pickle.loads(path.read_bytes())
+        with replacing(path) as partial, partial.open("wb") as file:
+            pickle.dump(list(_simulate(places, seed)), file)
+    with path.open("rb") as file:
+        queries = pickle.load(file)
+    rng = np.random.default_rng(seed)
+    return queries + [_with_wrong_axes(query, rng) for query in queries[::11] if query.kind == "ordinary"]
+
+
+def _with_wrong_axes(query: Query, rng: np.random.Generator) -> Query:
+    turn = offset_pose(np.r_[0, 0, 0, rng.normal(0, 0.2, 2), rng.uniform(0.8, 5.5)])
+    return Query("wrong axes", replace(query.sample, T_map_guess=query.sample.T_map_guess @ turn), query.indoors)
 
 
 def _simulate(places: int, seed: int) -> Iterator[Query]:

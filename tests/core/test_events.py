@@ -28,12 +28,13 @@ def test_a_time_surface_holds_the_latest_event_of_each_polarity():
     events = Events([75_000, 25_000, 50_000, -5], [3, 3, 1, 0], [2, 2, 0, 0], [1, 1, 0, 1], end_us=100_000)
     latest = time_surfaces(events, 4, 3)[..., 0]
     assert np.count_nonzero(latest) == 2
-    assert np.allclose([latest[0, 2, 3], latest[1, 0, 1]], [0.75, 0.5], atol=1e-4)
+    assert np.allclose([latest[0, 2, 3], latest[1, 0, 1]], [0.75 * 255, 0.5 * 255], atol=0.51)
 
 
-def test_a_hot_pixel_stays_in_range():
+def test_a_hot_pixel_saturates():
     hot = Events(np.arange(100_000), *np.zeros((3, 100_000), int))
-    assert time_surfaces(hot, 2, 2).max() <= 1
+    surfaces = time_surfaces(hot, 2, 2)
+    assert surfaces[1, 0, 0].min() > 250 and np.count_nonzero(surfaces) == 3
 
 
 def test_events_outside_the_sensor_are_refused():

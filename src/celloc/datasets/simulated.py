@@ -60,8 +60,8 @@ def _snapshot(scenes: Sequence[str], seed: int, number: int) -> Snapshot:
     rng = np.random.default_rng([seed, number, 0, 1])
     focal = 190 * 4.2 ** (rng.random() ** 0.8)
     # The image is a part of a larger one, so its centre is anywhere near the optical axis.
-    centre = _SIZE / 2 + rng.normal(0, 0.07 * focal, 2)
-    camera = Camera(*_SIZE.tolist(), focal, focal, *centre)
+    cx, cy = _SIZE / 2 + rng.normal(0, 0.07 * focal, 2)
+    camera = Camera(_SIZE[0], _SIZE[1], focal, focal, cx, cy)
     camera = camera.resized(*np.round(_SIZE * rng.choice(_SENSOR_SCALES, p=_SENSOR_SHARES)).astype(int).tolist())
     place = number // _SNAPSHOTS_OF_A_SCENE
     return Snapshot.take(scenes[place % len(scenes)], seed << 32 | place, camera, rng)

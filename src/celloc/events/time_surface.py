@@ -6,34 +6,46 @@ from celloc.arrays import Array, compiled
 from celloc.events.packet import WINDOW_US, Events
 
 SURFACE_CHANNELS = 3
-_AGE_BINS = 1024
 _RECENT_US = 12_000
-_RECENCY = np.exp(-np.arange(_AGE_BINS) * WINDOW_US / _AGE_BINS / _RECENT_US).astype(np.float32)
+# While events are added, a pixel is one 32-bit word, so that a large sensor stays in the processor's cache: its count
+# in the lowest byte, its latest time in the next, and above those the sum of its events' recency.
+_ONE_RECENT_EVENT = 256
+_TIMES = np.arange(256)
+_RECENCY = np.round(_ONE_RECENT_EVENT * np.exp((_TIMES - 255) * WINDOW_US / 255 / _RECENT_US)).astype(np.int64)
+_COUNT_SHADES = np.round(255 * _TIMES / (_TIMES + 2)).astype(np.uint8)
+_SUMS = np.arange(1 << 16) / _ONE_RECENT_EVENT
+_RECENCY_SHADES = np.round(255 * _SUMS / (_SUMS + 0.7)).astype(np.uint8)
 
 
 def time_surfaces(events: Events, width: int, height: int) -> Array:
-    """(2, height, width, 3) float32 in [0, 1], ON first, from the window that ends at `events.end_us`.
+    """(2, height, width, 3) uint8, ON first, from the window that ends at `events.end_us`.
 
     The channels are the latest event's time, the number of events, and the number of recent ones. Counts saturate,
     so a hot pixel weighs no more than a strong edge. The order of the events does not matter.
     """
     events.check_fits(width, height)
-    surfaces = np.zeros((2, height, width, SURFACE_CHANNELS), np.float32)
-    _accumulate(surfaces, events.t_us, events.x, events.y, events.on, events.end_us, _RECENCY)
+    words = np.zeros((2, height, width), np.uint32)
+    _accumulate(words, events.t_us, events.x, events.y, events.on, events.end_us - WINDOW_US, _RECENCY)
+    surfaces = np.empty((*words.shape, SURFACE_CHANNELS), np.uint8)
+    _unpack(surfaces.ravel(), words.ravel(), _COUNT_SHADES, _RECENCY_SHADES)
     return surfaces
 
 
 @compiled
-def _accumulate(surfaces: Array, t_us: Array, x: Array, y: Array, on: Array, end_us: int, recency: Array) -> None:
+def _accumulate(words: Array, t_us: Array, x: Array, y: Array, on: Array, start_us: int, recency: Array) -> None:
     for i in range(len(t_us)):
-        age = end_us - 1 - t_us[i]
-        if 0 <= age < WINDOW_US:
-            channel, row, column = 1 - np.int64(on[i]), y[i], x[i]
-            latest = np.float32(1) - np.float32(age) * np.float32(1 / WINDOW_US)
-            surfaces[channel, row, column, 0] = max(surfaces[channel, row, column, 0], latest)
-            surfaces[channel, row, column, 1] += np.float32(0.5)
-            surfaces[channel, row, column, 2] += recency[age * _AGE_BINS // WINDOW_US]
-    pixels = surfaces.reshape(-1, SURFACE_CHANNELS)
-    for i in range(len(pixels)):
-        pixels[i, 1] /= np.float32(1) + pixels[i, 1]
-        pixels[i, 2] /= np.float32(0.7) + pixels[i, 2]
+        since = t_us[i] - start_us
+        if 0 <= since < WINDOW_US:
+            time, channel = int(since * (255 / WINDOW_US) + 0.5), np.uint32(not on[i])
+            word = int(np.int64(words[channel, y[i], x[i]]))
+            count, latest = min((word & 255) + 1, 255), max(word >> 8 & 255, time)
+            words[channel, y[i], x[i]] = min((word >> 16) + recency[time], 65535) << 16 | latest << 8 | count
+
+
+@compiled
+def _unpack(surfaces: Array, words: Array, count_shades: Array, recency_shades: Array) -> None:
+    for i in range(len(words)):
+        word = words[i]
+        surfaces[3 * i] = word >> 8 & 255
+        surfaces[3 * i + 1] = count_shades[np.uint8(word)]
+        surfaces[3 * i + 2] = recency_shades[np.uint16(word >> 16)]

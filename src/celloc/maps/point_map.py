@@ -80,8 +80,8 @@ def _tiled(chunks: Iterable[Array]) -> tuple[Array, Array, Array, Array]:
     starts = starts.cumsum()
     local, cursors = np.empty((starts[-1], 3), np.float32), starts[:-1].copy()
     while parts:
-        tiles, _, tile_of_point, inside = parts.pop(0)
-        _scatter(local, cursors, np.searchsorted(all_tiles, tiles)[tile_of_point], np.ascontiguousarray(inside))
+        tiles, _, members, inside = parts.pop(0)
+        _scatter(local, cursors, np.searchsorted(all_tiles, tiles)[members], np.ascontiguousarray(inside))
     origins = np.ascontiguousarray((np.array(np.unravel_index(all_tiles, _KEY_SHAPE)) + corner).T) * TILE_METRES
     return origins, starts, local, np.array([np.min(extremes, axis=0), np.max(extremes, axis=0)])
 

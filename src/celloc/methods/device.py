@@ -20,7 +20,7 @@ def checked_device(name: str) -> torch.device:
 
 
 def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. By default each image is mapped afresh, and page faults take a quarter of the time.
+    """Have glibc reuse large blocks. Otherwise each image is mapped afresh; page faults take a quarter of the time.
 
     This holds for the whole process, so only the command line calls it.
     """

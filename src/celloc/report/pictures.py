@@ -86,7 +86,7 @@ def picture_view(camera: Camera, side: int = SIDE) -> Camera:
 def _inked(background: Array, events: Events, camera: Camera, view: Camera) -> Array:
     """Recent events are darkest, since the pose is that of the window's end."""
     recent = time_surfaces(events, camera.width, camera.height)[..., 2]
-    ink = resample(np.maximum(recent[0], recent[1]), camera, view)
+    ink = resample(np.maximum(recent[0], recent[1]), camera, view) / 255
     ink = np.minimum(ink / max(np.quantile(ink[::4, ::4], 0.99), 0.1), 1)
     return (background * (1 - 0.9 * ink[..., None])).astype(np.uint8)
 

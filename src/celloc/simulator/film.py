@@ -92,7 +92,7 @@ def _look_up(frame: Array, sources: Array, flow: Array, picture: Array, inverse_
     nearness = inverse_depth.reshape(-1)
     for v in range(height):
         for u in range(width):
-            source = np.int64(sources[v, u])
+            source = int(sources[v, u])
             hole = source < 0
             # What the plate does not show lies behind something: it moves with the farthest of its neighbours.
             for side in range(4 * hole):

@@ -8,8 +8,8 @@ _CORNERS = ((1, 1), (1, -1), (-1, 1), (-1, -1))
 
 
 def foliage(b: Builder, leaves_per_metre: float) -> Material:
-    shade = {"albedo": b.uniform(-1.5, 0.2), "contrast": b.uniform(0.4, 1.5), "gloss": 0, "echo": 1}
-    return b.material(gaps=b.uniform(0.55, 0.78), texels_per_metre=leaves_per_metre, **shade)
+    albedo, contrast, gaps = b.uniform(-1.5, 0.2), b.uniform(0.4, 1.5), b.uniform(0.55, 0.78)
+    return b.material(albedo=albedo, contrast=contrast, gaps=gaps, texels_per_metre=leaves_per_metre, gloss=0, echo=1)
 
 
 def trinket(b: Builder, size: float = 0.3) -> None:

@@ -31,7 +31,7 @@ class Tracer:
         origins, directions = (np.array(a, np.float32, order="C") for a in np.broadcast_arrays(origins, directions))
         distances, hits = np.empty(len(directions), np.float32), np.empty(len(directions), np.int64)
         tree = self._boxes, self._links, self.solids, np.empty(256, np.int64)
-        _cast(distances, hits, origins, directions, sensor, np.float32(swell), *tree)
+        _cast(distances, hits, origins, directions, sensor, float(swell), *tree)
         return distances, hits
 
 
@@ -103,7 +103,7 @@ def _cast(
             first, count = links[stack[depth], 0], links[stack[depth], 1]
             for index in range(first, first + count):
                 if solids[index]["seen_by"] & sensor:
-                    distance = _solid_distance(solids[index], origin, direction, swell, best)
+                    distance = _solid_distance(solids[index], origin, direction, swell, float(best))
                     if distance < best:
                         best, hit = np.float32(distance), index
             if count == 0:
@@ -113,9 +113,9 @@ def _cast(
                 )
                 nearer = int(right < left)
                 stack[depth] = first + 1 - nearer
-                depth += max(left, right) < best
+                depth += int(max(left, right) < best)
                 stack[depth] = first + nearer
-                depth += min(left, right) < best
+                depth += int(min(left, right) < best)
         distances[ray], hits[ray] = best, hit
 
 

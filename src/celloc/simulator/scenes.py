@@ -117,7 +117,7 @@ def _bridge(b: Builder, x: float, half_span: float) -> None:
 def street(b: Builder, length: float) -> Route:
     end, half_road = length + _BEYOND_ROUTE, b.uniform(3.4, 8)
     _road(b, end, half_road)
-    vehicles: list[Thing] = [outdoor.car] * 5 + [outdoor.lorry]
+    vehicles: list[Thing] = [*[outdoor.car] * 5, outdoor.lorry]
     kerbside: list[Thing] = [outdoor.pole, outdoor.pole, outdoor.tree, outdoor.street_fitting, indoor.person]
     for side in (-1, 1):
         front, built = half_road + b.scale(1.2, 12), b.choice([0.2, 0.8, 1, 1])

@@ -53,7 +53,7 @@ class EventSensor:
         crossings = np.empty((3, _MAX_EVENTS_PER_FRAME * len(self._thresholds)), np.float32)
         parts = []
         for step, (before, after) in enumerate(pairwise(frames)):
-            state = self._above_reference, self._thresholds, np.float32(model.off_ratio)
+            state = self._above_reference, self._thresholds, float(model.off_ratio)
             parts.append(crossings[:, : _cross(crossings, before.ravel(), after.ravel(), step, *state)].copy())
         steps, pixel, on = np.hstack(parts)
         t = steps * (duration / len(parts)) + model.jitter_us * (rng.random(len(steps), np.float32) - 0.3)

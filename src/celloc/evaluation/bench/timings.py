@@ -61,7 +61,7 @@ def tracking_steps(localizer: Localizer, recording: Recording, events_per_window
 
 
 def _packets(recording: Recording, events_per_window: int) -> Iterator[Events]:
-    for t_us in recording.query_times_us:
+    for t_us in recording.query_times_us.tolist():
         window = recording.events.window(t_us)
         yield window[np.linspace(0, len(window) - 1, events_per_window or len(window)).astype(int)]
 
@@ -87,7 +87,7 @@ def cell_seconds(recording: Recording, device: str) -> tuple[float, float]:
 
 
 def command_costs(recording: Recording, folder: Path, model: str) -> tuple[float, float, float]:
-    """Seconds for `--help` and for `localize` of one pose, and the peak gigabytes of `track`, on a recording's files."""
+    """Seconds for `--help` and for `localize` of one pose, and the peak gigabytes of `track`."""
     guesses = recording.guesses()
     write_tum(folder / "one.tum", Trajectory(guesses.t_us[:1], guesses.poses[:1]))
     files = {"map": "map.ply", "events": "events.h5", "camera": "camera.yaml", "init": "one.tum", "out": "run"}

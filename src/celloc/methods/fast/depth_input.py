@@ -29,7 +29,7 @@ def depth_input(depth: Array, focal: float) -> DepthInput:
     at_cells = (at_cells * (squared_gap[2::CELL, 2::CELL] < 42)).ravel()
     typical = np.exp(np.log(at_cells[at_cells > 0]).mean()) if at_cells.any() else 1.0
     image = np.zeros((*depth.shape, DEPTH_CHANNELS), np.float32)
-    _channels(image, inverse, squared_gap, near, far, np.float32(typical), np.float32(focal))
+    _channels(image, inverse, squared_gap, near, far, np.array([typical, focal], np.float32))
     return DepthInput(image, at_cells)
 
 
@@ -44,7 +44,7 @@ def _nearest_filled(depth: Array) -> tuple[Array, Array]:
 
     One integer holds that square in its top byte and the depth's leading bits below, so a minimum chooses both.
     """
-    padded = cv2.copyMakeBorder(depth, *[_FILL_PIXELS] * 4, cv2.BORDER_CONSTANT)
+    padded = np.pad(depth, _FILL_PIXELS)
     keys = np.where(padded > 0, padded.view(np.uint32) >> 7, np.uint32(_TOO_FAR << 24))
     for step in (1, padded.shape[1]):
         before, keys = keys, keys.copy()
@@ -67,11 +67,9 @@ def _spread(keys: Array, before: Array, step: int) -> None:
 
 
 @compiled
-def _channels(
-    image: Array, inverse: Array, squared_gap: Array, near: Array, far: Array, typical: float, focal: float
-) -> None:
+def _channels(image: Array, inverse: Array, squared_gap: Array, near: Array, far: Array, scales: Array) -> None:
     height, width = inverse.shape
-    one, zero = np.float32(1), np.float32(0)
+    one, zero, typical, focal = np.float32(1), np.float32(0), scales[0], scales[1]
     for v in range(height):
         up, down, far_up, far_down = max(v - 1, 0), min(v + 1, height - 1), max(v - 3, 0), min(v + 3, height - 1)
         for u in range(width):

@@ -72,7 +72,8 @@ def _random_crop(camera: Camera, settings: FastSettings, rng: np.random.Generato
     if rng.random() < 0.7:
         scale *= rng.uniform(1, 1.06)
     view = camera.undistorted().resized(round(camera.width * scale), round(camera.height * scale))
-    return view.cropped(rng.integers(view.width - width + 1), rng.integers(view.height - height + 1), width, height)
+    left, top = int(rng.integers(view.width - width + 1)), int(rng.integers(view.height - height + 1))
+    return view.cropped(left, top, width, height)
 
 
 def _view_of_the_same(sample: Sample, view: Camera, T_guess_camera: Array, rng: np.random.Generator) -> Camera:
@@ -82,7 +83,8 @@ def _view_of_the_same(sample: Sample, view: Camera, T_guess_camera: Array, rng: 
     if not len(points):
         raise NoPose("no map points are in the crop")
     shift = np.median(view.project(transform(T_guess_camera, points)) - view.project(points), axis=0)
-    return view.cropped(*(shift + rng.normal(0, CROP_SHIFT_PIXELS)), view.width, view.height)
+    left, top = shift + rng.normal(0, CROP_SHIFT_PIXELS)
+    return view.cropped(left, top, view.width, view.height)
 
 
 def _mirrored(view: Camera) -> Camera:

@@ -1,14 +1,8 @@
 """What it is worth to a pose that a point lands somewhere. Training and inference share these rules."""
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-
-from celloc.arrays import Array
-
-# The worth of a landing place about which the events say nothing.
-NEUTRAL = float(np.log1p(np.e))
 
 
 def log_normalizer(logits: Tensor, centres: Tensor, spread: Tensor) -> Tensor:
@@ -29,10 +23,6 @@ def log_normalizer(logits: Tensor, centres: Tensor, spread: Tensor) -> Tensor:
 def worth(log_ratio: Tensor) -> Tensor:
     """Bounded below, so that a point with no counterpart in the events cannot veto the right pose."""
     return F.softplus(log_ratio + 1)
-
-
-def to_cells(pixels: Array, stride: int) -> Array:
-    return (pixels + 0.5) / stride - 0.5
 
 
 def sharpness(descriptors: Tensor, features: Tensor) -> Tensor:

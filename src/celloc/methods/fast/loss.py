@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from celloc.methods.fast.examples import CROP_SHIFT_PIXELS
-from celloc.methods.fast.landing import log_normalizer, sharpness, to_cells, worth
+from celloc.methods.fast.landing import log_normalizer, sharpness, worth
 from celloc.methods.fast.network import COARSE, STRIDES, DepthEncoder, EventEncoder
 from celloc.methods.method import Batch
 
@@ -30,7 +30,7 @@ def matching_loss(event_encoder: EventEncoder, depth_encoder: DepthEncoder, batc
                 values.float().take_along_dim(chosen.view(*chosen.shape, *[1] * (values.ndim - 2)), 1)
                 for values in (batch["points"], batch["usable"], weights[..., level], cells)
             )
-            places = to_cells(_project(batch["projections"][:, level], points), STRIDES[level])
+            places = (_project(batch["projections"][:, level], points) + 0.5) / STRIDES[level] - 0.5
             log_ratio = _log_ratios(depth_encoder.describe(cell, level), features[level].float(), chosen, places, level)
             scores = (worth(log_ratio) * (weight * usable)[..., None]).sum(1) * _TOTAL_WEIGHT / _POINTS[level]
             losses[f"{name}_point"] = -(log_ratio[..., 0] * usable).sum() / usable.sum()

@@ -28,8 +28,8 @@ def pinhole_view(camera: Camera, scale: float) -> Camera:
 
 
 def event_input(surfaces: Array, camera: Camera, view: Camera) -> Array:
-    """Both polarities' time surfaces in the view, as (height, width, 6)."""
-    return cv2.merge([resample(surface, camera, view) for surface in surfaces])
+    """Both polarities' time surfaces in the view, as (height, width, 6) in [0, 1]."""
+    return cv2.merge([resample(surface, camera, view) for surface in surfaces]) * np.float32(1 / 255)
 
 
 def image_jacobians(points: Array, view: Camera) -> Array:
