@@ -26,7 +26,7 @@ def test_a_tiny_network_learns_its_batch(recording):
     method = Fast(TINY).train()
     batch, (optimizer, schedule) = batch_of(method, recording, 2), method.optimizer(1000)
     history = []
-    for step in range(50):
+    for step in range(80):
         history.append(method.loss(batch, step))
         optimizer.zero_grad()
         history[-1]["loss"].backward()

@@ -11,9 +11,10 @@ from celloc.geometry.camera import Camera
 from celloc.geometry.poses import level_camera, offset_pose
 from celloc.maps.point_map import PointMap
 from celloc.simulator.film import Plate
+from celloc.simulator.layout import Route
 from celloc.simulator.local_maps import random_map
 from celloc.simulator.raycast import Tracer
-from celloc.simulator.scenes import SCENES, Route
+from celloc.simulator.scenes import SCENES
 from celloc.simulator.sensor import EventSensor, SensorModel
 from celloc.simulator.shading import Lighting
 from celloc.simulator.solids import CAMERA, Builder
