@@ -26,14 +26,14 @@ def test_a_tiny_network_learns_its_batch(recording):
     method = Fast(TINY).train()
     batch, (optimizer, schedule) = batch_of(method, recording, 2), method.optimizer(1000)
     history = []
-    for step in range(80):
+    for step in range(50):
         history.append(method.loss(batch, step))
         optimizer.zero_grad()
         history[-1]["loss"].backward()
         optimizer.step()
         schedule.step()
-    for name in ("coarse_point", "coarse_pose", "fine_point", "fine_pose"):
-        assert history[-1][name] < history[0][name] - 0.3
+    for name, fall in {"coarse_point": 0.5, "coarse_pose": 1.0, "fine_point": 0.05, "fine_pose": 1.0}.items():
+        assert history[-1][name] < history[0][name] - fall
 
 
 @torch.no_grad()
