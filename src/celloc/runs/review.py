@@ -23,7 +23,7 @@ from celloc.runs.agreement import agreement
 from celloc.runs.calibration import fit_calibration
 from celloc.tracking.stillness import shows_motion
 
-_FEW_TRUSTED = 0.25
+_FEW_TRUSTED = 0.5
 _PROBES, _SOLVED_AGAIN = 3, 6
 _SOLVING_AGAIN_SHARE_OF_RUN = 0.04
 

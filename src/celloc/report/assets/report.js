@@ -78,7 +78,7 @@ function drawTopView() {
 function drawChart(name, values) {
   const known = everyRow.filter((row) => values[row] > 0);
   if (!known.length) return () => {};
-  const [left, right, top, bottom] = [44, 628, 20, 72];
+  const [left, right, top, bottom] = [56, 628, 20, 72];
   const svg = add(document.getElementById("charts"), "svg", { viewBox: "0 0 640 98", role: "img", "aria-label": name });
   const powers = known.map((row) => Math.log10(values[row])).sort((a, b) => a - b);
   const low = Math.floor(powers[0]);
