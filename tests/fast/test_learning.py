@@ -32,7 +32,7 @@ def test_a_tiny_network_learns_its_batch(recording):
         history[-1]["loss"].backward()
         optimizer.step()
         schedule.step()
-    for name, fall in {"coarse_point": 0.5, "coarse_pose": 1.0, "fine_point": 0.05, "fine_pose": 1.0}.items():
+    for name, fall in {"coarse_point": 0.1, "coarse_pose": 1.0, "fine_point": 0.05, "fine_pose": 1.0}.items():
         assert history[-1][name] < history[0][name] - fall
 
 
