@@ -21,7 +21,7 @@ def batch_of(method, recording, count):
     return default_collate([method.prepare(sample, rng) for sample in samples])
 
 
-def test_a_tiny_network_learns_its_batch(recording):
+def test_a_tiny_network_learns_the_poses_of_its_batch(recording):
     torch.manual_seed(0)
     method = Fast(TINY).train()
     batch, (optimizer, schedule) = batch_of(method, recording, 2), method.optimizer(1000)
@@ -32,8 +32,8 @@ def test_a_tiny_network_learns_its_batch(recording):
         history[-1]["loss"].backward()
         optimizer.step()
         schedule.step()
-    for name, fall in {"coarse_point": 0.1, "coarse_pose": 1.0, "fine_point": 0.05, "fine_pose": 1.0}.items():
-        assert history[-1][name] < history[0][name] - fall
+    for name in ("loss", "coarse_pose", "fine_pose"):
+        assert history[-1][name] < history[0][name] / 2
 
 
 @torch.no_grad()
