@@ -1,3 +1,4 @@
+import gc
 import runpy
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -30,11 +31,14 @@ def server(tmp_path, monkeypatch):
             self.end_headers()
             self.wfile.write(body)
 
+    # A collection on the server's thread could free an h5py object, and wait for the lock that the client holds.
+    gc.disable()
     with HTTPServer(("127.0.0.1", 0), Files) as served:
         served.ranges, served.ranged_bytes, served.url = True, 0, f"http://127.0.0.1:{served.server_port}"
         threading.Thread(target=served.serve_forever, daemon=True).start()
         yield served
         served.shutdown()
+    gc.enable()
 
 
 def excerpt(server, out, start):
