@@ -18,10 +18,10 @@ import torch
 import tyro
 
 from celloc import Camera, PointMap, Trajectory
+from celloc.cli.memory import keep_freed_memory
 from celloc.datasets.frames import EventFile, Frames
 from celloc.datasets.stream import RecordedStream
 from celloc.geometry.poses import level_camera
-from celloc.methods.device import keep_freed_memory
 from celloc.training.models import starting_model
 
 CAMERA = Camera(1280, 720, 1034.0, 1034.0, 636.0, 364.0, "radtan", (-0.3, 0.1, 0.0, 0.0))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from formats import writers
 
+import celloc
 from celloc.formats.description import describe
 
 TABLES = {
@@ -68,3 +69,12 @@ def test_polarity_of_either_convention(tmp_path):
     assert_unchanged(TABLES["rpg.txt"], lambda text: text.replace(" 0\n", " -1\n"), tmp_path / "events.txt")
     np.savez(tmp_path / "a.npz", t=[1, 2, 3], x=[0] * 3, y=[0] * 3, p=np.array([1, -1, -1]).astype(np.uint8))
     assert describe(tmp_path / "a.npz")["on"] == 1
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#N/A", "#REF!"])
+@pytest.mark.parametrize("row", [0, 2])
+def test_a_failed_formula_is_not_a_comment(tmp_path, cell, row):
+    lines = [f"{cell if time == row else time},0,0,0,0,0,0,1\n" for time in range(4)]
+    (tmp_path / "poses.csv").write_text("".join(lines))
+    with pytest.raises(celloc.InputError, match=f"Line {row + 1} "):
+        celloc.read_poses(tmp_path / "poses.csv")

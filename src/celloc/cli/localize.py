@@ -16,10 +16,8 @@ def run(settings: Annotated[RunSettings, tyro.conf.arg(name=""), tyro.conf.FlagC
 
     Example: celloc localize --map map.pcd --events events.h5 --camera camera.yaml --init rough.tum --out run
     """
-    from celloc.methods.device import keep_freed_memory
     from celloc.runs.pipeline import localize_files
 
-    keep_freed_memory()
     outcome = localize_files(settings)
     print(outcome)
     return 0 if outcome.any_trusted else NOTHING_TRUSTED

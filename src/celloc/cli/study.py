@@ -35,9 +35,7 @@ def run(
         offsets: As for celloc evaluate.
     """
     from celloc.evaluation.study.conduct import Study
-    from celloc.methods.device import keep_freed_memory
 
-    keep_freed_memory()
     if long_steps is not None and long_steps < 1:
         raise InputError(f"--long-steps is {long_steps}. Give 1 or more.")
     scoring = Protocol(protocol=protocol, frames=frames, offsets=offsets, init_error=loop.init_error, seed=loop.seed)

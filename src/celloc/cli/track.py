@@ -16,10 +16,8 @@ def run(settings: Annotated[TrackSettings, tyro.conf.arg(name=""), tyro.conf.Fla
 
     Example: celloc track --map map.pcd --events events.h5 --camera camera.yaml --init "2 0.5 1.2 90" --out run
     """
-    from celloc.methods.device import keep_freed_memory
     from celloc.runs.pipeline import track_files
 
-    keep_freed_memory()
     outcome = track_files(settings)
     print(outcome)
     return 0 if outcome.any_trusted else NOTHING_TRUSTED

@@ -25,10 +25,8 @@ def run(
     Args:
         out: The folder for the checkpoints and logs.
     """
-    from celloc.methods.device import keep_freed_memory
     from celloc.training.job import train_models
 
-    keep_freed_memory()
     try:
         train_models(data, model, loop, out)
     except KeyboardInterrupt as interrupt:

@@ -18,7 +18,9 @@ _PLAIN_WITH_DECIMAL_COMMA = bytes.maketrans(b",;|\t\"'[]%/", b".       ##")
 _TITLE_LINES = 50
 _COLUMN_NAMES = {"x", "tx", "qx"}
 _NUMBER = re.compile(rb'[\s"]*[-+]?[\d.,]+([eE][-+]?\d+)?[\s"]*')
-_COMMENT = re.compile(rb"(#|%|//).*")
+# What a spreadsheet leaves of a failed formula is a bad cell, not a comment.
+_FAILED_CELL = re.compile(rb"#(?=(DIV/0|NULL|NUM|REF|VALUE)!|N/A|NAME\?)")
+_COMMENT = re.compile(rb"(?!%b)(#|%%|//).*" % _FAILED_CELL.pattern)
 # A comma inside a number, in a row whose numbers are set apart by something else.
 _DECIMAL_COMMA = re.compile(rb'\d,\d[\deE+-]*([;|\s]+[-+\d]|")|\d[;|\s]+[-+]?\d+,\d')
 
@@ -81,7 +83,7 @@ class Table:
 
     def parse(self, text: bytes, offset: int, limit: int | None = None) -> Array:
         numeric = b"\n".join(map(self._without_text, text.splitlines())) if self._text_columns else text
-        lines = numeric.translate(self._plain).splitlines()
+        lines = self._plainly(numeric).splitlines()
         try:
             with warnings.catch_warnings(action="ignore"):
                 rows = np.loadtxt(lines, ndmin=2, max_rows=limit and min(limit, len(lines)), encoding="latin-1")
@@ -128,8 +130,11 @@ class Table:
         cells = enumerate(_split(line, self._separator))
         return self._separator.join(cell for index, cell in cells if index not in self._text_columns)
 
+    def _plainly(self, text: bytes) -> bytes:
+        return _FAILED_CELL.sub(b"", text).translate(self._plain)
+
     def _words(self, line: bytes) -> list[bytes]:
-        return self._without_text(line).translate(self._plain).partition(b"#")[0].split()
+        return self._plainly(self._without_text(line)).partition(b"#")[0].split()
 
     def _numbers(self, line: bytes) -> list[float]:
         try:
