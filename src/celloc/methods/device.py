@@ -1,8 +1,15 @@
-"""The device that a method runs on."""
+"""The device and the threads that a method runs on."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import torch
 
 from celloc.errors import InputError
+
+First = TypeVar("First")
+Second = TypeVar("Second")
 
 
 def checked_device(name: str) -> torch.device:
@@ -12,3 +19,17 @@ def checked_device(name: str) -> torch.device:
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"The device {name!r} is not available here. Use 'cpu', or 'cuda' with a GPU.") from error
     return device
+
+
+def at_once(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+    """Run two jobs, each on half of PyTorch's threads: that keeps the cores busy while one is in a serial loop."""
+    threads = torch.get_num_threads()
+    if threads == 1:
+        return first(), second()
+    torch.set_num_threads(threads // 2)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            other = pool.submit(second)
+            return first(), other.result()
+    finally:
+        torch.set_num_threads(threads)

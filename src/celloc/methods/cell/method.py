@@ -64,7 +64,7 @@ class Cell(Method):
             edges = output.edges[-1][0].cpu().numpy()
         if output.confidence_logits is not None:
             confidence = functional.softplus(output.confidence_logits[0]).clamp(min=_MIN_CONFIDENCE).cpu().numpy()
-        return Prediction(framing.view, T_map_guess, depth, event_image, flow, edges, confidence, dict(watch.stage_ms))
+        return Prediction(framing.view, T_map_guess, depth, event_image, flow, edges, confidence, watch.stage_ms)
 
     def solve(self, prediction: Prediction, rng: np.random.Generator, inference: Inference | None = None) -> Solution:
         """Get a pose from a prediction, or raise `NoPose`. One prediction can be solved under many settings."""

@@ -1,6 +1,7 @@
 """One query's images, passed through the network."""
 
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from celloc.geometry.camera import Camera
 from celloc.geometry.poses import invert, rotated_covariance
 from celloc.maps.occlusion import visible_depth
 from celloc.maps.point_map import PointMap
+from celloc.methods.device import at_once
 from celloc.methods.fast.depth_input import CELL, cell_points, depth_input
 from celloc.methods.fast.landing import sharpness
 from celloc.methods.fast.network import STRIDES, DepthEncoder, EventEncoder
@@ -38,13 +40,20 @@ class Query:
         self._event_encoder, self._depth_encoder = encoders
         self._device = self._depth_encoder.weights.weight.device
         self.point_map, self.camera, self.stopwatch = point_map, camera, Stopwatch(self._device)
-        self._surfaces = time_surfaces(events, camera.width, camera.height)
+        self._events = events
         self._features: dict[Camera, list[Array]] = {}
-        self.stopwatch.lap("event image")
 
     def look(self, view: Camera, T_map_view: Array) -> "Look":
-        lap = self.stopwatch.lap
-        lap("solver")
+        self.stopwatch.lap("solver")
+        see_map = partial(self._cloud, view, T_map_view)
+        if view in self._features:
+            cloud = see_map()
+        else:
+            cloud, self._features[view] = at_once(see_map, partial(self._event_features, view))
+        self.stopwatch.lap("network")
+        return Look(self._depth_encoder, view, T_map_view, self._features[view], cloud)
+
+    def _cloud(self, view: Camera, T_map_view: Array) -> "Cloud":
         depth = visible_depth(self.point_map, view, T_map_view)
         image, inverse_depth = depth_input(depth, view.fx)
         inner = np.s_[_BORDER_CELLS:-_BORDER_CELLS, _BORDER_CELLS:-_BORDER_CELLS]
@@ -52,17 +61,22 @@ class Query:
         usable = usable[inverse_depth[usable] > 0]
         if len(usable) < _MIN_CELLS:
             raise NoPose("the map has almost no points in view: check that the guess is inside it, and in its frame")
-        lap("depth image")
+        self.stopwatch.lap("depth image")
         cells, weights = self._depth_encoder(self._batch(image))
-        lap("network")
-        if view not in self._features:
-            events = event_input(self._surfaces, self.camera, view)
-            lap("event image")
-            levels = self._event_encoder(self._batch(events))
-            self._features[view] = [np.ascontiguousarray(level[0].cpu().numpy()) for level in levels]
-            lap("network")
-        cloud = Cloud(usable, inverse_depth, cells[0], weights[0].cpu().numpy(), np.count_nonzero(depth) / depth.size)
-        return Look(self._depth_encoder, view, T_map_view, self._features[view], cloud)
+        return Cloud(usable, inverse_depth, cells[0], weights[0].cpu().numpy(), np.count_nonzero(depth) / depth.size)
+
+    @torch.inference_mode()
+    def _event_features(self, view: Camera) -> list[Array]:
+        # This runs beside the map's stages, so its time overlaps theirs.
+        own_watch = Stopwatch(self._device, self.stopwatch.stage_ms)
+        image = event_input(self._surfaces, self.camera, view)
+        own_watch.lap("event image")
+        levels = self._event_encoder(self._batch(image))
+        return [np.ascontiguousarray(level[0].cpu().numpy()) for level in levels]
+
+    @cached_property
+    def _surfaces(self) -> Array:
+        return time_surfaces(self._events, self.camera.width, self.camera.height)
 
     def _batch(self, image: Array) -> torch.Tensor:
         return torch.from_numpy(image)[None].to(self._device)

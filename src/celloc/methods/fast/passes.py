@@ -33,7 +33,7 @@ def solve(query: Query, scale: float, prior: Prior, rng: np.random.Generator) ->
         evidence = {"wide": 1.0, "wide_score": found.score, "lead": min(found.lead, _AMPLE_LEAD)}
     evidence = {name: float(value) for name, value in (evidence | fix.evidence).items()}
     query.stopwatch.lap("solver")
-    return Solution(fix.T_map_camera, covariance, evidence, fix.matches, dict(query.stopwatch.stage_ms))
+    return Solution(fix.T_map_camera, covariance, evidence, fix.matches, query.stopwatch.stage_ms)
 
 
 def _prior_pixels(query: Query, view: Camera, prior: Prior) -> float:
