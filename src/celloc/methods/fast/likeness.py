@@ -16,6 +16,7 @@ from celloc.methods.fast.sampler import Gaussian
 
 _POINTS, _SHIFTS, _ROUNDS, _ELITE = 200, 300, 3, 8
 _DEPTH_SHARE, _DEPTH_METRES = 0.01, 0.03
+_ON_A_SURFACE, _LEAST_ON_A_SURFACE = 0.1, 0.4
 _PRIOR_SIGMAS = 2.2
 
 
@@ -62,7 +63,7 @@ def easiest_slides(
 def _clashes(clashes: Array, shifts: Array, points: Array, nearest: Array, intrinsics: Array) -> None:
     """Each shift is tried both ways. Where the map merely ends, only one way leaves it, so that does not count."""
     for k in range(len(shifts)):
-        in_front, fewest_off_the_map, seen = 0, len(points), 0
+        in_front, on_a_surface, fewest_off_the_map, seen = 0, 0, len(points), 0
         for sign in (-1.0, 1.0):
             off_the_map = 0
             for i in range(len(points)):
@@ -73,6 +74,9 @@ def _clashes(clashes: Array, shifts: Array, points: Array, nearest: Array, intri
                     surface = nearest[int(v), int(u)]
                     seen += 1
                     off_the_map += surface == 0
+                    on_a_surface += abs(surface * z - 1) < _ON_A_SURFACE
                     in_front += 0 < surface * (z * (1 + _DEPTH_SHARE) + _DEPTH_METRES) < 1
             fewest_off_the_map = min(fewest_off_the_map, off_the_map)
-        clashes[k] = (in_front + 2 * fewest_off_the_map + 1) / (seen + 1)
+        # A long shift can hide most points behind things, which shows no likeness.
+        alike = on_a_surface >= _LEAST_ON_A_SURFACE * seen
+        clashes[k] = (in_front + 2 * fewest_off_the_map + 1) / (seen + 1) if alike else 1.0

@@ -68,8 +68,11 @@ class _Pass:
 def search_widely(query: Query, view: Camera, prior: Prior, prior_pixels: float, rng: np.random.Generator) -> Finding:
     """Start at the guess; while the answer is weak and has not been found twice, start again elsewhere in the prior."""
     best = _search_from(prior.T_map_camera, query, view, prior, rng)
-    for _ in range(1, int(np.clip(prior_pixels / _PRIOR_PIXELS_PER_START, _MIN_STARTS, _MAX_STARTS))):
-        if best.score > _CONVINCING_SCORE and best.lead > _CONVINCING_LEAD:
+    starts = int(np.clip(prior_pixels / _PRIOR_PIXELS_PER_START, _MIN_STARTS, _MAX_STARTS))
+    # A very wide prior holds wrong poses that score well, such as the next door along, so no one answer convinces.
+    convincing = _CONVINCING_SCORE if starts < 2 * _MIN_STARTS else np.inf
+    for _ in range(1, starts):
+        if best.score > convincing and best.lead > _CONVINCING_LEAD:
             break
         start = moved(prior.T_map_camera, 0.8 * np.linalg.cholesky(prior.covariance) @ rng.standard_normal(6))
         try:
