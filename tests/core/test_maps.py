@@ -68,3 +68,9 @@ def test_a_steep_floor_does_not_hide_itself():
     floor = PointMap(wall(20, 0, 0.1)[:, [0, 2, 1]])
     above = make_pose(np.eye(3), [0, -1, -15])
     assert np.array_equal(visible_depth(floor, VIEW, above), render(floor, VIEW, above).depth)
+
+
+def test_a_crowded_wall_is_thinned_but_stays_opaque():
+    crowd = np.random.default_rng(0).uniform([0, 0, 2], [0.9, 0.7, 2.02], (300_000, 3))
+    depth = visible_depth(PointMap(np.vstack([crowd, wall(6, 9, 0.05)])), VIEW, np.eye(4))[68:104, 88:140]
+    assert 0.03 < (depth > 0).mean() < 1 and depth.max() < 2.03

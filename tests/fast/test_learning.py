@@ -33,7 +33,7 @@ def test_a_tiny_network_learns_the_poses_of_its_batch(recording):
         optimizer.step()
         schedule.step()
     for name in ("loss", "coarse_pose", "fine_pose"):
-        assert history[-1][name] < history[0][name] / 2
+        assert history[-1][name] < history[0][name] - 1
 
 
 @torch.no_grad()

@@ -11,8 +11,8 @@ from celloc.maps.point_map import LEVEL_VOXELS, TILE_METRES, PointMap
 NEAR_METRES = 0.2
 FAR_METRES = 120.0
 _TILE_RADIUS = TILE_METRES * 3**0.5 / 2
-# Points beyond one for each of the finest voxels add little, and merged scans can hold millions in one tile.
-_MAX_SURPLUS_POINTS = 200_000
+# Merged scans can hold millions of points in one tile, many layers thick. Such a tile is drawn with coarser voxels.
+_CROWDED_POINTS, _CROWDED_NEAREST_METRES = 200_000, 6.0
 
 
 class Rendering(NamedTuple):
@@ -30,15 +30,18 @@ def render(point_map: PointMap, view: Camera, T_map_camera: Array, far: float = 
     offsets = offsets[tiles]
 
     nearest = np.linalg.norm(np.maximum(np.maximum(offsets, -offsets - TILE_METRES), 0), axis=1)
-    pixel_metres = 0.7 * nearest / max(view.fx, view.fy)
+    crowded = point_map.level_ends[tiles, -1] - point_map.starts[tiles] > _CROWDED_POINTS
+    pixel_metres = np.where(crowded, 1.4 * np.maximum(nearest, _CROWDED_NEAREST_METRES), 0.7 * nearest)
+    pixel_metres /= max(view.fx, view.fy)
     levels = np.count_nonzero(pixel_metres[:, None] < LEVEL_VOXELS, axis=1)
-    ends = np.minimum(point_map.level_ends[tiles, levels], point_map.level_ends[tiles, -2] + _MAX_SURPLUS_POINTS)
+    levels = np.minimum(levels, len(LEVEL_VOXELS) - crowded)
+    spacing = np.maximum(point_map.spacing[tiles], crowded * LEVEL_VOXELS.take(levels, mode="clip"))
 
     to_pixels = np.array([[view.fx, 0, view.cx + 0.5], [0, view.fy, view.cy + 0.5], [0, 0, 1]]) @ rotation.T
     shifts = (offsets @ to_pixels.T).astype(np.float32)
     image = Rendering(*np.zeros((2, view.height, view.width), np.float32))
-    spans = np.column_stack([point_map.starts[tiles], ends])
-    _draw(*image, point_map.local, spans, shifts, point_map.spacing[tiles], to_pixels.astype(np.float32), float(far))
+    spans = np.column_stack([point_map.starts[tiles], point_map.level_ends[tiles, levels]])
+    _draw(*image, point_map.local, spans, shifts, spacing, to_pixels.astype(np.float32), float(far))
     return image
 
 
