@@ -30,9 +30,8 @@ def source_pixels(sensor: Camera, view: Camera) -> tuple[Array, Array]:
     """The sensor's x and y for every pixel of the view; negative where the lens model folds back on itself."""
     rays = view.rays(view.pixel_grid())
     pixels = sensor.project(rays)
-    if sensor.lens != "pinhole":
-        further = sensor.project(rays * [1.001, 1.001, 1]) - pixels
-        folded = (further * rays[..., :2]).sum(axis=-1) < 0
-        radius = np.linalg.norm(rays[..., :2], axis=-1)
-        pixels[radius >= radius[folded].min(initial=np.inf)] = -10
+    further = sensor.project(rays * [1.001, 1.001, 1]) - pixels
+    folded = (further * rays[..., :2]).sum(axis=-1) < 0
+    radius = np.linalg.norm(rays[..., :2], axis=-1)
+    pixels[radius >= radius[folded].min(initial=np.inf)] = -10
     return pixels[..., 0].astype(np.float32), pixels[..., 1].astype(np.float32)

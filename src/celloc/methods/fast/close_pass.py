@@ -1,7 +1,5 @@
 """The finish on the full-sized image: a narrow search with the coarse features, then a polish with the fine ones."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from celloc.arrays import Array
@@ -16,7 +14,7 @@ from celloc.methods.fast.sampler import Effort, sample_posterior
 from celloc.methods.fast.tables import NATS_PER_SCORE, Tables
 from celloc.methods.fast.trust import MIN_CLASH
 from celloc.methods.fast.views import motion_metric, pixel_motions, useless_metres
-from celloc.methods.method import Matches, Prior
+from celloc.methods.method import Matches, Prior, Solution
 
 _STILL = np.zeros(6)
 _USELESS_RADIANS = np.radians(3)
@@ -29,17 +27,9 @@ _SURROUNDING_POSES, _SURROUNDING_PIXELS = 120, 16
 _LOOSENESS_SHARE, _SHIFT_SHARE, _COMMON_PIXELS = 0.009, 0.08, 0.15
 
 
-@dataclass(frozen=True, eq=False)
-class Fix:
-    T_map_camera: Array
-    covariance: Array
-    evidence: dict[str, float]
-    matches: Matches
-
-
 def close_pass(
     query: Query, view: Camera, start: Array, pixels: float, prior: Prior, renders: int, rng: np.random.Generator
-) -> Fix:
+) -> Solution:
     """Find the pose within about `pixels` of image motion from `start`."""
     look = query.look(view, start)
     motion, evidence = _search(look, pixels, prior, rng)
@@ -69,7 +59,7 @@ def close_pass(
     evidence |= {"slide_clash": slide.clash, "jump_clash": jump.clash}
     for unseen in (each.shift for each in (slide, jump) if each.clash < MIN_CLASH):
         covariance[:3, :3] += np.outer(unseen, unseen)
-    return Fix(pose, rotated_covariance(covariance, pose[:3, :3]), evidence, _matches(look, tables, motion))
+    return Solution(pose, rotated_covariance(covariance, pose[:3, :3]), evidence, _matches(look, tables, motion))
 
 
 def _search(look: Look, pixels: float, prior: Prior, rng: np.random.Generator) -> tuple[Array, dict[str, float]]:
