@@ -19,9 +19,11 @@ def random_map(
     tracer: Tracer, view: Camera, T_map_camera: Array, distance: float, indoors: bool, rng: np.random.Generator
 ) -> Array:
     """(N, 3) points that cover a pinhole view, whose typical depth is `distance`."""
-    make = (single_sweep, merged_scans, depth_scan)[
-        rng.choice(3, p=[0.15, 0.35, 0.5] if indoors else [0.5, 0.42, 0.08])
-    ]
+    shares = [0.15, 0.35, 0.5] if indoors else [0.47, 0.47, 0.06]
+    if T_map_camera[2, 2] < -0.5 and not indoors:
+        # A level LiDAR does not see what lies under it.
+        shares = [0, 1, 0]
+    make = (single_sweep, merged_scans, depth_scan)[rng.choice(3, p=shares)]
     points = make(tracer, Lidar.random(rng, indoors), view, T_map_camera, distance, rng)
     return points[np.isfinite(points[:, 0])]
 
@@ -45,8 +47,8 @@ def merged_scans(
 ) -> Array:
     """Scans from several places, each thinned and a little out of place, as SLAM merges them."""
     scans, count = [], int(rng.integers(1, 6))
-    if rng.random() < 0.25:
-        lidar = replace(lidar, noise=0.012 * distance * rng.random())
+    if rng.random() < 0.35:
+        lidar = replace(lidar, noise=0.014 * distance * rng.random())
     voxel, drift = distance * 0.002 * 9 ** rng.random(), distance * 0.002 * rng.random() ** 2
     rays_per_scan, steepest = int(_RAYS * 0.08 ** (rng.random() ** 1.5)) // count, rng.uniform(0.1, 1.2)
     for _ in range(count):

@@ -141,6 +141,12 @@ def building(b: Builder, width: float) -> None:
         b.block(foot, (b.scale(0.1, 4), b.scale(0.2, 2.5), b.scale(0.2, 3)), b.choice([wall, trim, b.material()]))
 
 
+def tower(b: Builder) -> None:
+    """A high-rise of glass: full of edges for a camera, and all but unseen by a LiDAR."""
+    glass = b.material(b.choice(["windows", "tiles"]), b.scale(8, 40), contrast=b.uniform(0.5, 1.8))
+    b.block((0, 0, 0), (b.uniform(15, 45), b.uniform(15, 30), b.scale(20, 150)), glass._replace(echo=b.random() ** 6))
+
+
 def _facade(b: Builder, width: float, storeys: int, wall: Material, trim: Material) -> None:
     """Piers and bands in front of dark panes, which leaves real recesses."""
     bays, relief = max(1, int(width / b.uniform(2, 4.5))), b.scale(0.1, 0.7)

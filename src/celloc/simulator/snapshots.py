@@ -21,6 +21,7 @@ from celloc.simulator.solids import CAMERA, Builder
 
 _ROUTE_METRES = 20.0
 _CANDIDATE_VIEWS = 4
+_FLYING_SHARE = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,8 @@ class Snapshot:
     @classmethod
     def take(cls, scene: str, seed: int, camera: Camera, rng: np.random.Generator) -> "Snapshot":
         tracer, route = _place(scene, seed)
-        views = [_random_view(tracer, route, camera, rng) for _ in range(_CANDIDATE_VIEWS)]
+        flying = not route.indoors and rng.random() < _FLYING_SHARE
+        views = [_random_view(tracer, route, camera, flying, rng) for _ in range(_CANDIDATE_VIEWS)]
         _, distance, T_map_camera, T_camera_body = max(views, key=lambda view: view[0])
         margin = camera.width // 16
         plate = Plate.take(tracer, Lighting.random(rng, route.indoors), camera, T_map_camera, margin)
@@ -57,7 +59,8 @@ class Snapshot:
         move = rng.normal(0, angle * self.distance, 3) * 0.5 * rng.random()
         if not self.indoors and rng.random() < 0.45:
             turn *= 0.3 * rng.random()
-            move = 0.1 * move + self.T_camera_body[:3, 2] * min(1.4, 3 * angle * self.distance) * rng.choice([1, -1])
+            metres = 3 * angle * self.distance if pixels or rng.random() < 0.4 else 0.1 * self.distance * rng.random()
+            move = 0.1 * move + self.T_camera_body[:3, 2] * min(1.4, metres) * rng.choice([1, -1])
         velocity = np.concatenate([move, turn])
         swerve = rng.normal(0, 0.2, 6) * np.repeat([np.linalg.norm(move) / 3, np.linalg.norm(turn)], 3)
 
@@ -76,12 +79,14 @@ def _place(scene: str, seed: int) -> tuple[Tracer, Route]:
 
 
 def _random_view(
-    tracer: Tracer, route: Route, camera: Camera, rng: np.random.Generator
+    tracer: Tracer, route: Route, camera: Camera, flying: bool, rng: np.random.Generator
 ) -> tuple[float, float, Array, Array]:
     """How much shape a view shows, its typical depth, its pose, and its body's pose in it."""
     position, heading = route.at(np.array(rng.uniform(0, _ROUTE_METRES)))
     position = position + rng.uniform(-1, 1, 3) * ([0.3, 0.3, 0.3] if route.indoors else [0, 1, 0.3])
     pitch = rng.normal(-0.15, 0.17) if route.indoors else rng.normal(-0.03, 0.09)
+    if flying:
+        position[2], pitch = rng.uniform(6, 20), -rng.uniform(0.5, np.pi / 2)
     roll = rng.uniform(-np.pi, np.pi) if rng.random() < 0.04 else rng.normal(0, 0.09 if route.indoors else 0.04)
     T_body_camera = offset_pose(np.array([0, 0, 0, pitch, rng.normal(0, 0.45), 0])) @ offset_pose(np.r_[[0] * 5, roll])
     T_map_camera = level_camera(position, heading) @ T_body_camera

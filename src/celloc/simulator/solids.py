@@ -83,11 +83,15 @@ class Builder(random.Random):
         return Material(texture, **(drawn | fixed))
 
     @contextmanager
-    def at(self, x: float, y: float, z: float = 0.0, yaw: float = 0.0, movable: bool = False) -> Iterator[None]:
+    def at(
+        self, x: float, y: float, z: float = 0.0, yaw: float = 0.0, movable: bool = False, mapped: bool = True
+    ) -> Iterator[None]:
         """Build in a local frame. A movable thing may have come or gone since the map was made."""
         outer = left, forward, up, turn, seen_by = self._frame
         if movable and self.chance(2 * self._change_share):
             seen_by = self.choice([CAMERA, LIDAR])
+        if not mapped:
+            seen_by = CAMERA
         cos, sin = math.cos(turn), math.sin(turn)
         self._frame = (left + cos * x - sin * y, forward + sin * x + cos * y, up + z, turn + yaw, seen_by)
         yield

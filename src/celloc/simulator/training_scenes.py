@@ -34,6 +34,22 @@ def _bridge(b: Builder, x: float, half_span: float) -> None:
             b.block((0, side * half_span, 0), (1, 0.8, height), concrete, b.choice([BOX, CYLINDER]))
 
 
+def _downtown(b: Builder, end: float, half_road: float) -> None:
+    """What fills a city's events and is not in its map: towers, traffic, and markings across the road."""
+    for side in (-1, 1):
+        line(b, [outdoor.tower], end + 100, (side * (half_road + 22), side * (half_road + 35)), (20, 60))
+    with b.at(end + b.uniform(30, 100), 0, 0, math.pi / 2):
+        outdoor.tower(b)
+    for _ in range(b.randint(0, 8)):
+        with b.at(b.uniform(0, end), b.choice([-1, 1]) * b.uniform(2.6, half_road), mapped=False):
+            outdoor.car(b)
+    paint = b.material(albedo=b.uniform(0.8, 1.8), contrast=0.3, echo=1)
+    for _ in range(b.randint(0, 3)):
+        x, pitch, length = b.uniform(0, end / 2), b.uniform(0.8, 1.5), b.uniform(1, 5)
+        for i in range(int(2 * half_road / pitch)):
+            b.block((x, i * pitch - half_road, 0), (length, pitch / 2, 0.004), paint)
+
+
 def street(b: Builder, length: float) -> Route:
     end, half_road = length + _BEYOND_ROUTE, b.uniform(3.4, 8)
     road(b, end, half_road)
@@ -45,7 +61,8 @@ def street(b: Builder, length: float) -> Route:
         x = -25.0
         while x < end:
             width = b.scale(5, 24)
-            with b.at(x + width / 2, side * (front + b.scale(0.1, 5)), 0, math.pi * (side < 0) + b.gauss(0, 0.05)):
+            y, yaw = side * (front + b.scale(0.1, 5)), math.pi * (side < 0) + b.gauss(0, 0.05)
+            with b.at(x + width / 2, y, 0, yaw, mapped=b.chance(0.93)):
                 if b.chance(built):
                     outdoor.building(b, width)
                 else:
@@ -57,6 +74,8 @@ def street(b: Builder, length: float) -> Route:
     for _ in range(b.randint(0, 3)):
         with b.at(length + b.uniform(7, 40), b.uniform(-2, 2), 0, b.gauss(0, 0.1), movable=True):
             b.choice(vehicles)(b)
+    if b.chance(0.4):
+        _downtown(b, end, half_road)
     if b.chance(0.2):
         _bridge(b, b.uniform(10, end), half_road + 1)
     if b.chance(0.6):

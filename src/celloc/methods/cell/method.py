@@ -20,6 +20,7 @@ from celloc.methods.cell.settings import CellSettings, Inference
 from celloc.methods.cell.solving import solve
 from celloc.methods.cell.trust import JUDGE
 from celloc.methods.method import Batch, Method, Prior, Sample, Solution
+from celloc.methods.muon import Muon
 from celloc.methods.stopwatch import Stopwatch
 
 _WARM_UP_SHARE = 0.05
@@ -81,7 +82,11 @@ class Cell(Method):
 
     def optimizer(self, steps: int) -> tuple[torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler]:
         training = self.settings.training
-        optimizer = torch.optim.AdamW(self.parameters(), training.learning_rate, weight_decay=training.weight_decay)
+        optimizer = (
+            Muon(self.parameters(), training.learning_rate)
+            if training.optimizer == "muon"
+            else torch.optim.AdamW(self.parameters(), training.learning_rate, weight_decay=training.weight_decay)
+        )
         rise = max(1.0, _WARM_UP_SHARE * steps)
 
         # OneCycleLR's shape, but defined for runs of a few steps, and at and after the last step.

@@ -138,6 +138,8 @@ class Training:
     """Eq. 2's scale, in pixels."""
     eta: float = 0.5
     """Eq. 2's regularization."""
+    optimizer: Literal["adamw", "muon"] = "adamw"
+    """The paper's is AdamW. Muon, which has its own weight decay, suits short runs of small networks."""
     learning_rate: float = 4e-5
     """The peak of the one-cycle schedule. Small networks need about 1e-3."""
     weight_decay: float = 5e-5

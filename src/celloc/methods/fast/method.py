@@ -1,6 +1,5 @@
 """The `fast` method."""
 
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,12 +12,14 @@ from celloc.methods.fast.examples import training_example
 from celloc.methods.fast.look import Query
 from celloc.methods.fast.loss import matching_loss
 from celloc.methods.fast.network import DepthEncoder, EventEncoder, folded
-from celloc.methods.fast.optimizer import Muon, learning_rate_share
 from celloc.methods.fast.passes import solve
 from celloc.methods.fast.settings import FastSettings
 from celloc.methods.fast.trust import CAUTIOUS_JUDGE
 from celloc.methods.fast.views import working_scale
 from celloc.methods.method import Batch, Method, Prior, Sample, Solution
+from celloc.methods.muon import Muon
+
+_WARM_UP_STEPS, _DECAY_SHARE = 60, 0.7
 
 
 class Fast(Method):
@@ -53,4 +54,8 @@ class Fast(Method):
 
     def optimizer(self, steps: int) -> tuple[torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler]:
         optimizer = Muon(self.parameters(), self.settings.learning_rate)
-        return optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, partial(learning_rate_share, steps=steps))
+
+        def hold_then_decay(step: int) -> float:
+            return min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / _DECAY_SHARE + 0.005)
+
+        return optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, hold_then_decay)

@@ -7,8 +7,6 @@ from torch import Tensor
 
 _MOMENTUM, _SQUARE_MOMENTUM = 0.93, 0.98
 _WEIGHT_DECAY = 0.04
-_WARM_UP_STEPS = 60
-_DECAY_SHARE = 0.7
 
 
 class Muon(torch.optim.Optimizer):
@@ -18,7 +16,7 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for parameter in group["params"]:
+            for parameter in (each for each in group["params"] if each.grad is not None):
                 state, gradient = self.state[parameter], parameter.grad
                 mean = state.setdefault("mean", torch.zeros_like(parameter)).lerp_(gradient, 1 - _MOMENTUM)
                 if parameter.ndim > 1 and min(parameter.shape[:2]) >= 16:
@@ -28,10 +26,6 @@ class Muon(torch.optim.Optimizer):
                     square = state.setdefault("square", gradient.square())
                     update = mean / square.lerp_(gradient.square(), 1 - _SQUARE_MOMENTUM).sqrt().add_(1e-8)
                 parameter.sub_(update, alpha=group["lr"])
-
-
-def learning_rate_share(step: int, steps: int) -> float:
-    return min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / _DECAY_SHARE + 0.005)
 
 
 def _orthogonalized(update: Tensor) -> Tensor:
