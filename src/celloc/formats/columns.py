@@ -45,7 +45,8 @@ def events_from(t: Array, x: Array, y: Array, polarity: Array, unit: str, offset
         if not np.isin(polarity, (1, 255)).all():
             raise InputError("The polarities are not 0 and 1, or -1 and 1. Check the order of the columns.")
         polarity = polarity == 1
-    return Events(microseconds(t, unit) + offset_us, x, y, polarity)
+    t_us = microseconds(t, unit)
+    return Events(t_us + offset_us if offset_us else t_us, x, y, polarity)
 
 
 def column_recording(path: Path, columns: Mapping[str, Any], unit: str | None, offset_us: int = 0) -> RowRecording:

@@ -18,7 +18,7 @@ MAX_WINDOW_EVENTS = 200_000_000
 # Real sensors deliver events a little out of order.
 DISORDER_US = 10_000
 _PAGE_ROWS = 1 << 15
-_BLOCK_ROWS = 1 << 20
+_BLOCK_ROWS = 1 << 21
 NO_EVENTS = "It holds no events. Check that the camera was recording."
 
 
@@ -47,7 +47,7 @@ class Recording(EventSource):
                         f"More than {MAX_WINDOW_EVENTS:,} events lie in the {(end_us - start_us) / 1e6:g} s asked for. "
                         "Check the unit of their times, or read them with packets()."
                     )
-            return Events.concatenate(pieces, int(end_us)).in_order()
+            return pieces[0] if len(pieces) == 1 else Events.concatenate(pieces, int(end_us)).in_order()
 
     def packets(self, start_us: int | None = None) -> Iterator[Events]:
         """Of a silence only the first window is given, so that one stray time cannot cost hours."""
@@ -129,6 +129,10 @@ class RowRecording(Recording):
     def _blocks(self, start_us: int, end_us: int) -> Iterator[Events]:
         first = bisect.bisect_left(self._pages, start_us - DISORDER_US, key=lambda row: self._page_span(row)[1])
         last = bisect.bisect_left(self._pages, end_us + DISORDER_US, first, key=lambda row: self._page_span(row)[0])
+        while first < last and self._page_span(self._pages[first])[1] < start_us:
+            first += 1
+        while first < last and self._page_span(self._pages[last - 1])[0] >= end_us:
+            last -= 1
         stop = min(last * _PAGE_ROWS, self._count)
         for row in range(first * _PAGE_ROWS, stop, _BLOCK_ROWS):
             block = self._rows(slice(row, min(row + _BLOCK_ROWS, stop)))

@@ -14,10 +14,12 @@ def resample(image: Array, sensor: Camera, view: Camera, nearest: bool = False) 
 
     Pixels are averaged where the view is coarser than the sensor, unless `nearest` is set.
     """
-    shrink = view.fx / sensor.fx
-    if shrink < 0.75 and not nearest:
-        sensor = sensor.resized(max(1, round(sensor.width * shrink)), max(1, round(sensor.height * shrink)))
+    # OpenCV averages areas quickly only by whole factors, so a small blur does the rest.
+    while not nearest and view.fx < 0.53 * sensor.fx and min(sensor.width, sensor.height) > 1:
+        sensor = sensor.resized(sensor.width // 2, sensor.height // 2)
         image = cv2.resize(image, (sensor.width, sensor.height), interpolation=cv2.INTER_AREA)
+    if not nearest and view.fx < 0.75 * sensor.fx:
+        image = cv2.GaussianBlur(image, (3, 3), sensor.fx / view.fx / 3)
     interpolation = cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR
     if sensor.lens == "pinhole":
         to_view = (view.matrix @ np.linalg.inv(sensor.matrix))[:2]

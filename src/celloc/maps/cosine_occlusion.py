@@ -6,7 +6,9 @@ from celloc.arrays import Array, compiled
 from celloc.geometry.camera import Camera
 
 _REACH = 5
+_SIDE = 2 * _REACH + 1
 _HIDDEN_SUM = 3.0
+_EMPTY_METRES = 1e6
 
 
 def without_occluded(depth: Array, view: Camera) -> Array:
@@ -15,35 +17,44 @@ def without_occluded(depth: Array, view: Camera) -> Array:
     A quadrant scores its largest cosine between the direction to the camera and the direction to a neighbour within
     5 pixels, or -1 if it is empty. A pixel is dropped if the four scores sum to 3 or more.
     """
-    filled = depth > 0
-    index = np.flatnonzero(filled)
-    rows, columns = np.divmod(index, view.width)
-    z = depth.ravel()[index]
-    points = np.column_stack([(columns - view.cx) / view.fx * z, (rows - view.cy) / view.fy * z, z])
-    filled_before = np.concatenate([[0], filled.cumsum()])
-    visible = depth.copy()
-    _drop_hidden(visible, points.astype(np.float32), rows, columns, filled_before)
+    # An empty pixel stands far behind everything, where it hides nothing.
+    z = np.pad(np.where(depth > 0, depth, np.float32(_EMPTY_METRES)), _REACH, constant_values=_EMPTY_METRES)
+    rows, columns = (np.arange(-_REACH, side + _REACH) for side in depth.shape)
+    right, down = (columns - view.cx) / view.fx, (rows[:, None] - view.cy) / view.fy
+    visible = np.zeros_like(depth)
+    _keep_visible(visible, depth, z * right.astype(np.float32), z * down.astype(np.float32), z)
     return visible
 
 
 @compiled
-def _drop_hidden(depth: Array, points: Array, rows: Array, columns: Array, filled_before: Array) -> None:
+def _keep_visible(visible: Array, depth: Array, x: Array, y: Array, z: Array) -> None:
+    """A row at a time, so that the loops run on vector instructions."""
     height, width = depth.shape
-    for i in range(len(points)):
-        x, y, z = points[i, 0], points[i, 1], points[i, 2]
-        shortfall = 0.0
-        # Opposite quadrants come first: on any smooth surface those two already settle it.
-        for up, left in ((1, 1), (0, 0), (1, 0), (0, 1)):
-            top, first = rows[i] - up * _REACH, columns[i] - left * _REACH
-            start, stop = max(first, 0), min(first + _REACH + 1, width)
-            best = np.float32(0)
-            for row in range(max(top, 0), min(top + _REACH + 1, height)):
-                for j in range(filled_before[row * width + start], filled_before[row * width + stop]):
-                    a, b, c = x - points[j, 0], y - points[j, 1], z - points[j, 2]
-                    along = a * x + b * y + c * z
-                    best = max(best, along * abs(along) / (a * a + b * b + c * c + np.float32(1e-20)))
-            shortfall += 1 - np.sqrt(best / (x * x + y * y + z * z)) if best > 0 else np.inf
-            if shortfall > 4 - _HIDDEN_SUM:
-                break
-        else:
-            depth[rows[i], columns[i]] = 0
+    to_left, to_right = np.empty((_SIDE, width), np.float32), np.empty((_SIDE, width), np.float32)
+    for v in range(height):
+        if not depth[v].any():
+            continue
+        xs, ys, zs = x[v + _REACH, _REACH:], y[v + _REACH, _REACH:], z[v + _REACH, _REACH:]
+        for row in range(_SIDE):
+            _best_in_row(to_left[row], xs, ys, zs, x[v + row], y[v + row], z[v + row])
+            _best_in_row(to_right[row], xs, ys, zs, x[v + row, _REACH:], y[v + row, _REACH:], z[v + row, _REACH:])
+        for u in range(width):
+            up_left = up_right = down_left = down_right = np.float32(0)
+            for row in range(_REACH + 1):
+                up_left, down_left = max(up_left, to_left[row, u]), max(down_left, to_left[row + _REACH, u])
+                up_right, down_right = max(up_right, to_right[row, u]), max(down_right, to_right[row + _REACH, u])
+            total = np.sqrt(up_left) + np.sqrt(up_right) + np.sqrt(down_left) + np.sqrt(down_right)
+            distance = np.sqrt(xs[u] * xs[u] + ys[u] * ys[u] + zs[u] * zs[u])
+            visible[v, u] = depth[v, u] * np.float32(total <= np.float32(_HIDDEN_SUM) * distance)
+
+
+@compiled
+def _best_in_row(best: Array, xs: Array, ys: Array, zs: Array, x: Array, y: Array, z: Array) -> None:
+    """The square of each point's distance times its largest cosine with the six neighbours that start at its index."""
+    for u in range(len(best)):
+        largest = np.float32(0)
+        for step in range(_REACH + 1):
+            a, b, c = xs[u] - x[u + step], ys[u] - y[u + step], zs[u] - z[u + step]
+            along = a * xs[u] + b * ys[u] + c * zs[u]
+            largest = max(largest, along * abs(along) / (a * a + b * b + c * c + np.float32(1e-20)))
+        best[u] = largest

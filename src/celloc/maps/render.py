@@ -13,6 +13,7 @@ FAR_METRES = 120.0
 _TILE_RADIUS = TILE_METRES * 3**0.5 / 2
 # Merged scans can hold millions of points in one tile, many layers thick. Such a tile is drawn with coarser voxels.
 _CROWDED_POINTS, _CROWDED_NEAREST_METRES = 200_000, 6.0
+_PIECE = 1024
 
 
 class Rendering(NamedTuple):
@@ -39,17 +40,17 @@ def render(point_map: PointMap, view: Camera, T_map_camera: Array, far: float = 
 
     to_pixels = np.array([[view.fx, 0, view.cx + 0.5], [0, view.fy, view.cy + 0.5], [0, 0, 1]]) @ rotation.T
     shifts = (offsets @ to_pixels.T).astype(np.float32)
-    image = Rendering(*np.zeros((2, view.height, view.width), np.float32))
+    image = Rendering(*(np.full((view.height, view.width), empty, np.float32) for empty in (np.inf, 0)))
     spans = np.column_stack([point_map.starts[tiles], point_map.level_ends[tiles, levels]])
-    _draw(*image, point_map.local, spans, shifts, spacing, to_pixels.astype(np.float32), float(far))
+    _draw(*image, point_map.local.ravel(), spans, shifts, spacing, to_pixels.astype(np.float32), float(far))
     return image
 
 
 def depth_points(depth: Array, view: Camera) -> tuple[Array, Array]:
     """The (N, 2) pixels of a depth image that are filled, row by row, and their (N, 3) points in the camera."""
-    rows, columns = np.nonzero(depth)
-    pixels = np.column_stack([columns, rows]).astype(np.float64)
-    return pixels, view.rays(pixels) * depth[rows, columns, None]
+    filled = np.flatnonzero(depth > 0)
+    pixels = np.column_stack(np.divmod(filled, depth.shape[1])[::-1]).astype(np.float64)
+    return pixels, view.rays(pixels) * depth.ravel()[filled, None]
 
 
 def _tiles_in_view(centres: Array, view: Camera, far: float) -> Array:
@@ -68,17 +69,39 @@ def _tiles_in_view(centres: Array, view: Camera, far: float) -> Array:
 
 @compiled
 def _draw(
-    depth: Array, spacing: Array, local: Array, spans: Array, shifts: Array, tile_spacing: Array, m: Array, far: float
+    depth: Array,
+    spacing: Array,
+    coordinates: Array,
+    spans: Array,
+    shifts: Array,
+    tile_spacing: Array,
+    m: Array,
+    far: float,
 ) -> None:
-    height, width = depth.shape
+    """Two loops over each piece of a tile: the first, without look-ups, runs on vector instructions."""
+    height, width = np.float32(depth.shape[0]), np.float32(depth.shape[1])
+    depths, spacings, stride = depth.reshape(-1), spacing.reshape(-1), np.int32(depth.shape[1])
+    pixels, zs, zero, near = (
+        np.empty(_PIECE, np.int32),
+        np.empty(_PIECE, np.float32),
+        np.float32(0),
+        np.float32(NEAR_METRES),
+    )
+    (ua, ub, uc), (va, vb, vc), (za, zb, zc), limit = m[0], m[1], m[2], np.float32(far)
     for tile in range(len(spans)):
         shift_u, shift_v, shift_z = shifts[tile, 0], shifts[tile, 1], shifts[tile, 2]
-        for i in range(spans[tile, 0], spans[tile, 1]):
-            a, b, c = local[i, 0], local[i, 1], local[i, 2]
-            z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c + shift_z
-            u = (m[0, 0] * a + m[0, 1] * b + m[0, 2] * c + shift_u) / z
-            v = (m[1, 0] * a + m[1, 1] * b + m[1, 2] * c + shift_v) / z
-            if NEAR_METRES < z < far and 0 <= u < width and 0 <= v < height:
-                row, column = int(v), int(u)
-                if depth[row, column] == 0 or z < depth[row, column]:
-                    depth[row, column], spacing[row, column] = z, tile_spacing[tile]
+        for start in range(spans[tile, 0], spans[tile, 1], _PIECE):
+            count, piece = min(_PIECE, spans[tile, 1] - start), coordinates[3 * start :]
+            for i in range(count):
+                a, b, c = piece[3 * i], piece[3 * i + 1], piece[3 * i + 2]
+                z = za * a + zb * b + zc * c + shift_z
+                u, v = (ua * a + ub * b + uc * c + shift_u) / z, (va * a + vb * b + vc * c + shift_v) / z
+                seen = (z > near) & (z < limit) & (u >= zero) & (u < width) & (v >= zero) & (v < height)
+                pixels[i] = np.int32(v if seen else zero) * stride + np.int32(u if seen else zero)
+                zs[i] = z if seen else np.float32(np.inf)
+            for i in range(count):
+                at = np.uint32(pixels[i])
+                held, gap = depths[at], spacings[at]
+                depths[at], spacings[at] = min(held, zs[i]), tile_spacing[tile] if zs[i] < held else gap
+    for at in range(len(depths)):
+        depths[at] = depths[at] if depths[at] < np.inf else zero
