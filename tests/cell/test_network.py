@@ -65,7 +65,10 @@ def test_a_misspelt_choice_is_refused():
 def test_the_flow_loss_is_the_confidence_weighted_mean_over_the_sequence():
     batch = {"flow": torch.zeros(1, 2, 1, 3), "valid": torch.tensor([[[True, True, False]]])}
     flow, confidence = torch.tensor([[[[3.0, 0, 99]], [[4, 0, 99]]]]), torch.tensor([[[3.0, 1, 1]]])
-    output, settings = Output([2 * flow, flow], [], confidence.expm1().log()), Training(supervision="flow_error")
+    output, settings = (
+        Output([2 * flow, flow], [], confidence.expm1().log(), torch.empty(0)),
+        Training(supervision="flow_error"),
+    )
     assert objective(output, batch, settings, 0)["flow"] == pytest.approx((0.8 * 2 + 1) * 5 * 3 / 4)
     plain = replace(settings, weight_flow_by_confidence=False)
     assert objective(output, batch, plain, 0)["flow"] == pytest.approx((0.8 * 2 + 1) * 5 / 2)

@@ -157,3 +157,9 @@ def test_every_format_gives_the_same_extrinsic(name, tmp_path):
 
 def test_forward_looks_along_the_bodys_x():
     assert np.array_equal(read_extrinsic("forward") @ [0, 0, 1, 0], [1, 0, 0, 0])
+
+
+def test_eurocs_nanoseconds_may_start_near_zero(tmp_path):
+    simulated = writers.make_trajectory(start_us=5_000)
+    writers.euroc(tmp_path / "data.csv", simulated)
+    assert np.array_equal(read_poses(tmp_path / "data.csv").t_us, simulated.t_us)

@@ -7,7 +7,7 @@ from formats import writers
 from formats.writers import CAMERA, EVENT_WRITERS, SIZE, START_US, make_events, same_events
 
 from celloc import Events, InputError, read_camera, read_events
-from celloc.formats import recording
+from celloc.formats import recording, table
 from celloc.formats.dsec_events import write_events
 
 # Enough for several pages, RAW blocks and blocks of text.
@@ -128,3 +128,17 @@ def test_a_window_past_the_limit_is_refused(tmp_path, monkeypatch):
     EVENT_WRITERS["plain.h5"](tmp_path / "a.h5", EVENTS)
     with pytest.raises(InputError, match="More than 1,000 events"):
         read_events(tmp_path / "a.h5").window(START_US + 500_000)
+
+
+def test_long_text_loses_no_event_to_disorder(tmp_path, monkeypatch):
+    monkeypatch.setattr(table, "_BLOCK_BYTES", 1 << 16)
+    events, path = EVENTS[::5], tmp_path / "events.csv"
+    by_polarity = np.argsort(events.on, kind="stable")
+    for order in (by_polarity, np.random.default_rng(0).permutation(len(events))):
+        EVENT_WRITERS["metavision.csv"](path, events[order])
+        assert np.array_equal(everything(read_events(path)).t_us, events.t_us)
+
+    events.t_us[len(events) // 2] = events.t_us[0]
+    EVENT_WRITERS["metavision.csv"](path, events)
+    with pytest.raises(InputError, match="jump back"):
+        everything(read_events(path))

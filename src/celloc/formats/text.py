@@ -6,14 +6,11 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.errors import InputError
-from celloc.events.packet import Events
-from celloc.formats import text_poses
+from celloc.formats import text_events, text_poses
 from celloc.formats.calibration import Calibration
-from celloc.formats.columns import EVENT_NAMES, event_order, events_from, required_order
+from celloc.formats.columns import event_order
 from celloc.formats.parts import Address, Kind, Part, cut_short
-from celloc.formats.recording import BlockRecording, Recording, span_of
 from celloc.formats.table import Table
-from celloc.formats.times import unit_in_name, unit_of_event_times
 
 _MAP_SUFFIXES = (".xyz", ".pts", ".xyzn", ".xyzrgb", ".asc")
 
@@ -22,7 +19,7 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
     """What the table looks like. Where that is unclear, it is the kind that was asked for, or else a map."""
     table = Table(address.path)
     offered: dict[Kind, Part] = {
-        "events": Part("events", "text", lambda: _events(table, address)),
+        "events": Part("events", "text", lambda: text_events.read_events(table, address)),
         "map": Part("map", "XYZ text", lambda: _points(table)),
         "camera": Part("camera", "RPG calib.txt", lambda: _calibration(table)),
         "poses": Part("poses", text_poses.pose_format(table) or "", lambda: text_poses.read_poses(table, address)),
@@ -53,36 +50,9 @@ def _likely_kinds(table: Table) -> list[Kind]:
         kinds.append("extrinsic")
     if text_poses.looks_like_poses(table):
         kinds.insert(0, "poses")
-    if _named_order(table) or (event_order(rows) and "extrinsic" not in kinds):
+    if text_events.named_order(table) or (event_order(rows) and "extrinsic" not in kinds):
         kinds.append("events")
     return kinds
-
-
-def _named_order(table: Table) -> list[int]:
-    found = [column for name in EVENT_NAMES if (column := table.column(name)) is not None]
-    return found if len(found) == 4 else []
-
-
-def _events(table: Table, address: Address) -> Recording:
-    t, x, y, p = _named_order(table) or required_order(table.first_rows)
-    stated = unit_in_name(table.names[t]) if table.names else None
-    unit = address.unit or stated or unit_of_event_times(next(table.chunks())[:, t])
-
-    def parse(offset: int, text: bytes) -> Events:
-        rows = table.parse(text, offset)
-        return events_from(rows[:, t], rows[:, x], rows[:, y], rows[:, p], unit).in_order()
-
-    def decode(block: int) -> Events:
-        with table.path.open("rb") as file:
-            offset, length = index[block, :2]
-            file.seek(offset)
-            return parse(offset, file.read(length))
-
-    index = np.array([(offset, len(text), *span_of(parse(offset, text).t_us)) for offset, text in table.blocks()])
-    sized = len(table.leading) == 2 and all(side.is_integer() for side in table.leading)
-    return BlockRecording(
-        table.path, index[:, 2:], decode, (int(table.leading[0]), int(table.leading[1])) if sized else None
-    )
 
 
 def _points(table: Table) -> Iterator[Array]:

@@ -16,6 +16,7 @@ from celloc.geometry.trajectory import Trajectory
 _TUM_ORDER = [0, 1, 2, 3, 4, 5, 6, 7]
 _EUROC_ORDER = [0, 1, 2, 3, 5, 6, 7, 4]
 _EUROC_WIDTH = 17
+_LEAST_EUROC_STEP = 5e5
 _POSITION = r"(t|p|pos|position|trans|translation|p_\w+)?[_.]?"
 _QUATERNION = r"(q|r|quat|quaternion|orientation|rot|rotation|q_\w+)[_.]?"
 
@@ -70,8 +71,14 @@ def read_poses(table: Table, address: Address) -> Trajectory:
             "Its times are in nanoseconds, as EuRoC's are, but it has TUM's columns. If the quaternion has w last, "
             "add #ns to the file's name. If w is first, add the header line 'time tx ty tz qw qx qy qz'."
         )
-    unit = unit or ("ns" if rows[0, 0] >= UNIX_NANOSECONDS else "s")
+    unit = unit or ("ns" if rows[0, 0] >= UNIX_NANOSECONDS or _is_euroc_from_zero(table, rows[:, 0]) else "s")
     return trajectory_from(microseconds(rows[:, 0], unit), from_quaternions(rows[:, 1:4], rows[:, 4:]))
+
+
+def _is_euroc_from_zero(table: Table, times: Array) -> bool:
+    """A simulator's clock starts near zero. EuRoC's columns mean nanoseconds, unless the steps are too small for it."""
+    euroc = table.column(r"p_rs_r_x.*") is not None if table.names else table.width == _EUROC_WIDTH
+    return euroc and len(times) > 1 and np.median(np.diff(times)) > _LEAST_EUROC_STEP
 
 
 def is_transform(table: Table) -> bool:

@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from celloc.methods.cell.correlation import landing_places, sample_at
 from celloc.methods.cell.network import Output
 from celloc.methods.cell.pose_loss import pose_loss
 from celloc.methods.cell.pose_solver import Correspondences
-from celloc.methods.cell.settings import Training
+from celloc.methods.cell.settings import STRIDE, Training
 from celloc.methods.method import Batch
 
 _DECAY = 0.8
@@ -24,6 +25,9 @@ def objective(output: Output, batch: Batch, settings: Training, step: int) -> Ba
 
     terms = {"flow": _over_sequence([_weighted_mean(error, weights) for error in errors])}
     total = settings.flow_weight * terms["flow"]
+    if settings.matching_weight:
+        terms["matching"] = matching_loss(output.similarity, batch["flow"], valid)
+        total = total + settings.matching_weight * terms["matching"]
     if output.edges:
         terms["edges"] = _over_sequence([edge_loss(edges, batch["edges"]) for edges in output.edges])
         total = total + settings.edge_weight * terms["edges"]
@@ -43,6 +47,15 @@ def edge_loss(probability: Tensor, is_edge: Tensor) -> Tensor:
     weights = torch.where(is_edge, 1.0, is_edge.float().mean().clamp(min=_EPSILON))
     entropy = functional.binary_cross_entropy_with_logits(2 * probability - 1, is_edge.float(), reduction="none")
     return (weights * entropy).sum() / weights.sum()
+
+
+def matching_loss(similarity: Tensor, flow: Tensor, valid: Tensor) -> Tensor:
+    """The cross entropy of the place where each cell of the depth image truly lands."""
+    shares = functional.avg_pool2d(valid[:, None].float(), STRIDE)
+    cell_flow = functional.avg_pool2d(flow, STRIDE) / (STRIDE * shares + _EPSILON)
+    log_chances = similarity.flatten(1).log_softmax(1).view_as(similarity)
+    at_truth = sample_at(log_chances, landing_places(cell_flow).reshape(-1, 1, 1, 2), padding="border")
+    return -_weighted_mean(at_truth.view_as(shares)[:, 0], shares[:, 0])
 
 
 def flow_error_loss(logits: Tensor, errors: Tensor, valid: Tensor, tau: float, eta: float) -> Tensor:

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from celloc.errors import InputError
 from celloc.methods.cell.convolution import Conv
+from celloc.methods.cell.correlation import Correlation
 from celloc.methods.cell.encoders import Encoders
 from celloc.methods.cell.settings import MIN_SIDE, STRIDE, Architecture
 from celloc.methods.cell.updates import Updates
@@ -23,6 +24,8 @@ class Output(NamedTuple):
     """(B, H, W) probabilities; empty without the edge branch."""
     confidence_logits: Tensor | None
     """(B, H, W): z of Eq. 1."""
+    similarity: Tensor
+    """(B h w, 1, h, w): of each cell of the depth image to each of the event image, at an eighth of their size."""
 
 
 class _Upsampler(nn.Module):
@@ -92,7 +95,8 @@ class Network(nn.Module):
 
         features = self.encoders(depth, events)
         lap("encoders")
-        states = self.updates(features, iterations, {*snapshots, *decoded})
+        correlation = Correlation(features)
+        states = self.updates(features, correlation, iterations, {*snapshots, *decoded})
         flows = [self.upsampler(states[i].flow, states[i].hidden) for i in decoded]
         edges, logits = [], None
         if self.edge_decoder is not None:
@@ -103,4 +107,4 @@ class Network(nn.Module):
             coarse = self.head(torch.cat(read, dim=1).detach()).float()
             logits = functional.interpolate(coarse, size, mode="bilinear", align_corners=True)[:, 0]
             lap("head")
-        return Output(flows, edges, logits)
+        return Output(flows, edges, logits, correlation.volumes[0])

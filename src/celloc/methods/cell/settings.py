@@ -126,6 +126,8 @@ class Training:
     """Beta."""
     confidence_weight: float = 0.1
     """Lambda."""
+    matching_weight: float = 0.0
+    """Not in the paper: a loss on the correlation itself, with which a short run learns to match much sooner."""
     gamma: float = 1.5
     """The weight of the log-partition term in Eq. 5."""
     gamma_scales: GammaScales = "sharpness"

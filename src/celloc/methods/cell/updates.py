@@ -105,9 +105,10 @@ class Updates(nn.Module):
         self.flow_in, self.flow_out = Conv(hidden, wide, 3), Conv(wide, 2, 3)
         self.edge_gru = _SeparableGru(2 * hidden) if shape.edges else None
 
-    def forward(self, features: Features, iterations: int, kept: set[int]) -> dict[int, State]:
+    def forward(
+        self, features: Features, correlation: Correlation, iterations: int, kept: set[int]
+    ) -> dict[int, State]:
         """The states after the iterations in `kept`, which count from 1."""
-        correlation = Correlation(features)
         hidden, context = features.context.chunk(2, dim=1)
         hidden, gru, flow_in = hidden.tanh(), self.gru.start(context.relu()), self.flow_in.prepared()
         edge_hidden = edge_constant = edge_gru = None

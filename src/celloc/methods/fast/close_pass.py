@@ -6,6 +6,7 @@ from celloc.arrays import Array
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import rotated_covariance, sigmas, transform
 from celloc.methods.fast.depth_input import CELL
+from celloc.methods.fast.focal import focal_allowance
 from celloc.methods.fast.likeness import easiest_slides
 from celloc.methods.fast.look import Look, Query
 from celloc.methods.fast.network import COARSE, FINE
@@ -28,22 +29,23 @@ _LOOSENESS_SHARE, _SHIFT_SHARE, _COMMON_PIXELS = 0.009, 0.08, 0.15
 
 
 def close_pass(
-    query: Query, view: Camera, start: Array, pixels: float, prior: Prior, renders: int, rng: np.random.Generator
+    query: Query,
+    view: Camera,
+    start: Array,
+    pixels: float,
+    prior: Prior,
+    rng: np.random.Generator,
+    mirrored: bool = False,
 ) -> Solution:
     """Find the pose within about `pixels` of image motion from `start`."""
-    look = query.look(view, start)
-    motion, evidence = _search(look, pixels, prior, rng)
-    T_map_coarse = look.pose(motion)
-    for render in range(renders):
-        if render:
-            look, motion = query.look(view, look.pose(motion)), _STILL
-        choice = look.choose(FINE, _FINE_POINTS, rng)
-        tables = look.tables(choice, motion, _FINE_REACH_PIXELS)
-        polished = polish(tables, motion)
-        motion = polished.motion
+    look = query.look(view, start, mirrored)
+    coarse_motion, evidence = _search(look, pixels, prior, rng)
+    choice = look.choose(FINE, _FINE_POINTS, rng)
+    tables = look.tables(choice, coarse_motion, _FINE_REACH_PIXELS)
+    polished = polish(tables, coarse_motion)
 
-    pose, metric = look.pose(motion), motion_metric(choice.points, view)
-    shift, score = look.motion(T_map_coarse) - motion, polished.scores.sum()
+    motion, metric = polished.motion, motion_metric(choice.points, view)
+    shift, score = coarse_motion - motion, polished.scores.sum()
     evidence |= {
         "log_fine_score": _log(score),
         "support": score / (np.linalg.norm(polished.scores) + 1e-12),
@@ -52,6 +54,11 @@ def close_pass(
     covariance, useless = _covariance(polished, metric, shift), useless_metres(choice.depth)
     metres, radians = sigmas(covariance)
     evidence["log_looseness"] = np.log(max(metres / useless, radians / _USELESS_RADIANS))
+
+    zoomed = polish(tables, motion, free_zoom=True)
+    focal = focal_allowance(zoomed.zoom, _LOOSENESS_SHARE * zoomed.looseness)
+    pose, covariance = look.pose(motion + focal.correction), covariance + focal.covariance
+    evidence["zoom"] = zoomed.zoom
 
     cells = view.resized(view.width // CELL, view.height // CELL)
     region = look.search_region(prior, metric)

@@ -10,6 +10,7 @@ from celloc.geometry.camera import Camera
 
 DEPTH_CHANNELS = 8
 CELL = 4
+_SLOPE_ACROSS = 5
 _FILL_PIXELS = 8
 _TOO_FAR = _FILL_PIXELS**2 + 1
 
@@ -31,6 +32,13 @@ def depth_input(depth: Array, focal: float) -> DepthInput:
     image = np.zeros((*depth.shape, DEPTH_CHANNELS), np.float32)
     _channels(image, inverse, squared_gap, near, far, np.array([typical, focal], np.float32))
     return DepthInput(image, at_cells)
+
+
+def mirrored_input(image: Array) -> Array:
+    """The input of the depth image flipped left to right."""
+    flipped = cv2.flip(image, 1)
+    flipped[..., _SLOPE_ACROSS] *= -1
+    return flipped
 
 
 def cell_points(view: Camera, cells: Array, inverse_depth: Array) -> Array:
@@ -84,7 +92,7 @@ def _channels(image: Array, inverse: Array, squared_gap: Array, near: Array, far
             image[v, u, 2] = (here - typical) / (here + typical)
             image[v, u, 3] = _squashed(np.float32(40) * (one - near[v, u] * scale))
             image[v, u, 4] = _squashed(np.float32(10) * (one - far[v, u] * scale))
-            image[v, u, 5] = _squashed(slope * (near[v, min(u + 3, width - 1)] - near[v, max(u - 3, 0)]))
+            image[v, u, _SLOPE_ACROSS] = _squashed(slope * (near[v, min(u + 3, width - 1)] - near[v, max(u - 3, 0)]))
             image[v, u, 6] = _squashed(slope * (near[far_down, u] - near[far_up, u]))
             image[v, u, 7] = _squashed(np.float32(10) * scale * max(across, abs(inverse[down, u] - inverse[up, u])))
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+import cv2
 import numpy as np
 import torch
 
@@ -14,7 +15,7 @@ from celloc.geometry.poses import invert, rotated_covariance
 from celloc.maps.occlusion import visible_depth
 from celloc.maps.point_map import PointMap
 from celloc.methods.device import at_once
-from celloc.methods.fast.depth_input import CELL, cell_points, depth_input
+from celloc.methods.fast.depth_input import CELL, cell_points, depth_input, mirrored_input
 from celloc.methods.fast.landing import sharpness
 from celloc.methods.fast.network import STRIDES, DepthEncoder, EventEncoder
 from celloc.methods.fast.sampler import Gaussian
@@ -41,19 +42,20 @@ class Query:
         self._device = self._depth_encoder.weights.weight.device
         self.point_map, self.camera, self.stopwatch = point_map, camera, Stopwatch(self._device)
         self._events = events
-        self._features: dict[Camera, list[Array]] = {}
+        self._features: dict[tuple[Camera, bool], list[Array]] = {}
 
-    def look(self, view: Camera, T_map_view: Array) -> "Look":
+    def look(self, view: Camera, T_map_view: Array, mirrored: bool = False) -> "Look":
+        """A mirrored look shows the network both images flipped and the polarities swapped, so it errs differently."""
         self.stopwatch.lap("solver")
-        see_map = partial(self._cloud, view, T_map_view)
-        if view in self._features:
+        see_map = partial(self._cloud, view, T_map_view, mirrored)
+        if (view, mirrored) in self._features:
             cloud = see_map()
         else:
-            cloud, self._features[view] = at_once(see_map, partial(self._event_features, view))
+            cloud, self._features[view, mirrored] = at_once(see_map, partial(self._event_features, view, mirrored))
         self.stopwatch.lap("network")
-        return Look(self._depth_encoder, view, T_map_view, self._features[view], cloud)
+        return Look(self._depth_encoder, view, T_map_view, self._features[view, mirrored], cloud)
 
-    def _cloud(self, view: Camera, T_map_view: Array) -> "Cloud":
+    def _cloud(self, view: Camera, T_map_view: Array, mirrored: bool) -> "Cloud":
         depth = visible_depth(self.point_map, view, T_map_view)
         image, inverse_depth = depth_input(depth, view.fx)
         inner = np.s_[_BORDER_CELLS:-_BORDER_CELLS, _BORDER_CELLS:-_BORDER_CELLS]
@@ -62,17 +64,21 @@ class Query:
         if len(usable) < _MIN_CELLS:
             raise NoPose("the map has almost no points in view: check that the guess is inside it, and in its frame")
         self.stopwatch.lap("depth image")
-        cells, weights = self._depth_encoder(self._batch(image))
+        cells, weights = self._depth_encoder(self._batch(mirrored_input(image) if mirrored else image))
+        if mirrored:
+            cells, weights = (
+                each.unflatten(1, (-1, view.width // CELL)).flip(2).flatten(1, 2) for each in (cells, weights)
+            )
         return Cloud(usable, inverse_depth, cells[0], weights[0].cpu().numpy(), np.count_nonzero(depth) / depth.size)
 
     @torch.inference_mode()
-    def _event_features(self, view: Camera) -> list[Array]:
+    def _event_features(self, view: Camera, mirrored: bool) -> list[Array]:
         # This runs beside the map's stages, so its time overlaps theirs.
         own_watch = Stopwatch(self._device, self.stopwatch.stage_ms)
-        image = event_input(self._surfaces, self.camera, view)
+        image = event_input(self._surfaces[::-1] if mirrored else self._surfaces, self.camera, view)
         own_watch.lap("event image")
-        levels = self._event_encoder(self._batch(image))
-        return [np.ascontiguousarray(level[0].cpu().numpy()) for level in levels]
+        levels = self._event_encoder(self._batch(cv2.flip(image, 1) if mirrored else image))
+        return [np.ascontiguousarray((level.flip(2) if mirrored else level)[0].cpu().numpy()) for level in levels]
 
     @cached_property
     def _surfaces(self) -> Array:

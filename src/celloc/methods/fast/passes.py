@@ -1,9 +1,9 @@
-"""From a prior to a pose: a wide search if the prior needs one, then a close pass."""
+"""From a prior to a pose: a wide search if the prior needs one, then one or two close passes."""
 
 import numpy as np
 
 from celloc.geometry.camera import Camera
-from celloc.geometry.poses import change_between, rotated_covariance
+from celloc.geometry.poses import change_between, moved, rotated_covariance
 from celloc.maps.render import depth_points, render
 from celloc.methods.fast.close_pass import close_pass
 from celloc.methods.fast.look import Query
@@ -16,17 +16,22 @@ from celloc.methods.method import Prior, Solution
 _NARROW_PIXELS = 18.0
 _AFTER_WIDE_PIXELS = 10.0
 _AMPLE_LEAD = 0.2
+_FIRST_PASS_SHARE = 0.35
 
 
 def solve(query: Query, scale: float, prior: Prior, rng: np.random.Generator) -> Solution:
     view = pinhole_view(query.camera, scale)
     spread = _prior_pixels(query, view, prior)
     if spread <= _NARROW_PIXELS:
-        fix = close_pass(query, view, prior.T_map_camera, 2 * _NARROW_PIXELS, prior, 1, rng)
-        covariance, evidence = fix.covariance, {"wide": 0.0, "wide_score": 0.0, "lead": _AMPLE_LEAD}
+        fix = close_pass(query, view, prior.T_map_camera, 2 * _NARROW_PIXELS, prior, rng)
+        covariance, evidence = (
+            fix.covariance,
+            {"wide": 0.0, "wide_score": 0.0, "lead": _AMPLE_LEAD, "log_disagreement": 0.0},
+        )
     else:
         found = search_widely(query, pinhole_view(query.camera, scale / 2), prior, spread / 2, rng)
-        fix = close_pass(query, view, found.T_map_camera, _AFTER_WIDE_PIXELS, prior, 2, rng)
+        first = close_pass(query, view, found.T_map_camera, _AFTER_WIDE_PIXELS, prior, rng)
+        fix = _blended(first, close_pass(query, view, first.T_map_camera, _AFTER_WIDE_PIXELS, prior, rng, True))
         # A rival that fits about as well is as likely to be right, so the covariance must reach it.
         apart = change_between(found.T_map_camera, found.T_map_rival)
         covariance = fix.covariance + np.outer(apart, apart) * np.clip(1.5 - found.lead / MIN_LEAD, 0, 1)
@@ -34,6 +39,15 @@ def solve(query: Query, scale: float, prior: Prior, rng: np.random.Generator) ->
     evidence = {name: float(value) for name, value in (evidence | fix.evidence).items()}
     query.stopwatch.lap("solver")
     return Solution(fix.T_map_camera, covariance, evidence, fix.matches, query.stopwatch.stage_ms)
+
+
+def _blended(first: Solution, second: Solution) -> Solution:
+    """The second pass counts for more, as the map was rendered nearer to the answer."""
+    apart, share = change_between(second.T_map_camera, first.T_map_camera), _FIRST_PASS_SHARE
+    covariance = share * first.covariance + (1 - share) * (second.covariance + share * np.outer(apart, apart))
+    evidence = {name: share * first.evidence[name] + (1 - share) * value for name, value in second.evidence.items()}
+    evidence["log_disagreement"] = np.log1p(np.sqrt(apart @ np.linalg.solve(second.covariance, apart)))
+    return Solution(moved(second.T_map_camera, share * apart), covariance, evidence, second.matches)
 
 
 def _prior_pixels(query: Query, view: Camera, prior: Prior) -> float:

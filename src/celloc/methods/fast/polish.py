@@ -6,7 +6,7 @@ import numpy as np
 
 from celloc.arrays import Array, compiled
 from celloc.methods.fast.tables import Tables, motion_pose, pose_motion
-from celloc.methods.fast.views import image_jacobians, motion_metric, pixel_motions
+from celloc.methods.fast.views import image_jacobians, pixel_motions
 
 # In cells: wide at first, to step over small bumps.
 _SMOOTHING = (1.3, 1.0, 1.0, 0.75, 0.75, 0.75)
@@ -16,28 +16,33 @@ _TAPS = 8
 
 class Polished(NamedTuple):
     motion: Array
+    zoom: float
+    """By how much of itself the true focal length seems longer than the calibration's."""
     looseness: Array
-    """The inverse of the score's curvature."""
+    """The inverse of the score's curvature, by the motion and then, if it was free, by the zoom."""
     scores: Array
     """What each region of the image adds to the score."""
 
 
-def polish(tables: Tables, motion: Array) -> Polished:
-    points, grid = tables.seen(motion), tables.grid
-    places, unit = grid.project(points), pixel_motions(motion_metric(points, grid)).T
+def polish(tables: Tables, motion: Array, free_zoom: bool = False) -> Polished:
+    points, grid, size = tables.seen(motion), tables.grid, 6 + free_zoom
+    places = grid.project(points)
     column, row = np.clip(places / [grid.width, grid.height] * _REGION_GRID, 0, _REGION_GRID - 1).astype(int).T
-    regions, jacobians = row * _REGION_GRID[0] + column, image_jacobians(points, grid).reshape(-1, 6) @ unit
+    jacobians = np.dstack([image_jacobians(points, grid), places - [grid.cx, grid.cy]])[..., :size].reshape(-1, size)
+    unit = pixel_motions(jacobians.T @ jacobians / len(points)).T
+    regions, jacobians = row * _REGION_GRID[0] + column, jacobians @ unit
 
-    step = np.zeros(6)
+    step = np.zeros(size)
     for smoothing in _SMOOTHING:
-        scores, gradient, hessian = np.zeros(_REGION_GRID.prod()), np.zeros(6), np.zeros((6, 6))
+        scores, gradient, hessian = np.zeros(_REGION_GRID.prod()), np.zeros(size), np.zeros((size, size))
         at = places - tables.corners + (jacobians @ step).reshape(-1, 2)
         sums = scores, gradient, hessian, np.empty((2, 3, _TAPS))
         _add_derivatives(*sums, tables.values, tables.weights, at, jacobians, regions, smoothing)
         change = _inverse(-hessian, least=0.05) @ gradient
         step += change * min(1, 0.7 * smoothing / (np.linalg.norm(change) + 1e-12))
-    finished = pose_motion(motion_pose(unit @ step) @ motion_pose(motion))
-    return Polished(finished, unit @ _inverse(-hessian, least=0.003) @ unit.T, scores)
+    step = unit @ step
+    finished = pose_motion(motion_pose(step[:6]) @ motion_pose(motion))
+    return Polished(finished, step[6:].sum(), unit @ _inverse(-hessian, least=0.003) @ unit.T, scores)
 
 
 def _inverse(curvature: Array, least: float) -> Array:
@@ -87,10 +92,9 @@ def _add_derivatives(
             value, dx, dxx = value + flat * level, dx + sloped * level, dxx + curved * level
             dy, dxy, dyy = dy + flat * tilt, dxy + sloped * tilt, dyy + flat * bend
         scores[regions[i]] += weights[i] * value
-        for a in range(6):
+        for a in range(len(gradient)):
             x, y = weights[i] * jacobians[2 * i, a], weights[i] * jacobians[2 * i + 1, a]
             gradient[a] += dx * x + dy * y
-            for b in range(6):
-                hessian[a, b] += (dxx * x + dxy * y) * jacobians[2 * i, b] + (dxy * x + dyy * y) * jacobians[
-                    2 * i + 1, b
-                ]
+            by_x, by_y = dxx * x + dxy * y, dxy * x + dyy * y
+            for b in range(len(gradient)):
+                hessian[a, b] += by_x * jacobians[2 * i, b] + by_y * jacobians[2 * i + 1, b]

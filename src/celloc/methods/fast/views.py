@@ -49,7 +49,7 @@ def motion_metric(points: Array, view: Camera) -> Array:
 
 def pixel_motions(metric: Array) -> Array:
     """Six motions, as rows, each of which moves the image by a pixel, and in a way that the others cannot."""
-    return np.linalg.inv(np.linalg.cholesky(metric + 0.01 * np.eye(6)))
+    return np.linalg.inv(np.linalg.cholesky(metric + 0.01 * np.eye(len(metric))))
 
 
 def useless_metres(depth: float) -> float:

@@ -49,8 +49,8 @@ class _Pass:
 
     def best_near_the_view(self) -> tuple[Array, float]:
         near = self._region.within(_SETTLED_PIXELS, self.metric)
-        motions, _ = sample_posterior(self._fit, near, _NEAR_SEARCH, self._rng)
-        return _most_likely(motions, self._fit(motions) + self._region.log_density(motions))
+        motions, log_posterior = sample_posterior(self._fit, near, _NEAR_SEARCH, self._rng)
+        return _most_likely(motions, log_posterior - near.log_density(motions) + self._region.log_density(motions))
 
     def best_apart_from(self, motion: Array) -> tuple[Array, float]:
         def fit_elsewhere(motions: Array) -> Array:
