@@ -34,6 +34,7 @@ class Rig:
 
 
 FISHEYE = celloc.Camera(640, 480, 290, 290, 320, 240, "equidistant", (-0.04, 0.01, -0.005, 0.001))
+FLYING = {"altitude": 14.0, "lidar": Lidar(128, -89, 0)}
 RIGS = {
     "640×480, 63°, 64 beams": Rig(),
     "240×180": Rig({"camera": pinhole(240, 180, 62)}),
@@ -43,8 +44,9 @@ RIGS = {
     "Fisheye, 130°": Rig({"camera": FISHEYE}),
     "Rolled on its side": Rig({"mount_degrees": (0, 0, 90)}),
     "Looking sideways": Rig({"mount_degrees": (0, 90, 0)}),
-    "Looking 45° down": Rig({"mount_degrees": (-45, 0, 0)}),
-    "Looking straight down": Rig({"mount_degrees": (-90, 0, 0)}),
+    "Flying, looking 45° down": Rig(FLYING | {"mount_degrees": (-45, 0, 0)}, scenes=("plaza",)),
+    "Flying, looking straight down": Rig(FLYING | {"mount_degrees": (-90, 0, 0)}, scenes=("plaza",)),
+    "Walking, looking at the floor": Rig({"mount_degrees": (-90, 0, 0)}),
     "Nearly still": Rig({"speed": 0.05, "sway": 0.15}),
     "Fast turns": Rig({"sway": 6.0}),
     "Hot pixels, night noise": Rig({"sensor": SensorModel(0.35, noise_hz=5, hot_share=0.002, jitter_us=6000)}),

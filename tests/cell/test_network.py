@@ -11,7 +11,7 @@ from torch.utils.data import default_collate
 from celloc import InputError, Localizer, load_model
 from celloc.geometry.poses import pose_distance
 from celloc.methods.cell.convolution import convolution
-from celloc.methods.cell.losses import edge_loss, flow_error_loss, objective
+from celloc.methods.cell.losses import edge_loss, flow_error_loss, matching_loss, objective
 from celloc.methods.cell.method import Cell
 from celloc.methods.cell.network import Output
 from celloc.methods.cell.settings import Inference, Recipe, Training, preset
@@ -83,6 +83,14 @@ def test_the_edge_loss_is_a_weighted_two_class_cross_entropy():
     assert all(edge_loss(probability, torch.full_like(is_edge, value)).isfinite() for value in (False, True))
 
 
+def test_the_matching_loss_reads_the_similarity_where_the_flow_lands():
+    flow, valid = torch.zeros(1, 2, 16, 24), torch.zeros(1, 16, 24, dtype=torch.bool)
+    valid[0, :4, :8], flow[0, 0, :4, :8], flow[0, 1, :4, :8] = True, 16, 8
+    similarity = torch.randn(6, 1, 2, 3)
+    expected = functional.cross_entropy(similarity[0].flatten(), torch.tensor(5))
+    assert matching_loss(similarity, flow, valid).item() == pytest.approx(expected.item(), rel=1e-4)
+
+
 def test_the_flow_error_loss_is_least_at_eta_over_the_clamped_error():
     errors = torch.tensor([[[1.0, 5, 50]]])
     logits = (0.5 / (errors / 10).tanh()).expm1().log().requires_grad_()
@@ -113,8 +121,9 @@ def test_every_preset_trains_in_mixed_precision(samples, name):
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
 
 
-def test_a_small_network_overfits_and_its_checkpoint_localizes(samples, tmp_path):
-    model, steps = small(learning_rate=3e-3), 70
+@pytest.mark.parametrize("recipe", [{}, {"optimizer": "muon", "matching_weight": 5.0}])
+def test_a_small_network_overfits_and_its_checkpoint_localizes(samples, tmp_path, recipe):
+    model, steps = small(learning_rate=3e-3, **recipe), 70
     batch, (optimizer, schedule), errors = batch_of(model, samples[:2]), model.optimizer(steps), []
     for step in range(steps):
         terms = model.loss(batch, step)

@@ -1,19 +1,22 @@
 """Runs over files with the shipped model."""
 
+from dataclasses import replace
+
 import pytest
 
 import celloc
+from celloc.formats.kalibr import write_camera
 from celloc.formats.tum import write_tum
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert
 
 
 @pytest.fixture
 def localize(recording_files, tmp_path):
-    def run(change=lambda poses: poses, **flags):
+    def run(change=lambda poses: poses, step=4, **flags):
         guesses = celloc.read_poses(recording_files / "init.tum")
-        write_tum(tmp_path / "init.tum", celloc.Trajectory(guesses.t_us[1::4], change(guesses.poses[1::4])))
+        write_tum(tmp_path / "init.tum", celloc.Trajectory(guesses.t_us[1::step], change(guesses.poses[1::step])))
         files = {"map": "map.ply", "events": "events.h5", "camera": "camera.yaml"}
-        flags |= {flag: recording_files / name for flag, name in files.items()}
+        flags = {flag: recording_files / name for flag, name in files.items()} | flags
         return celloc.localize_files(celloc.RunSettings(init=tmp_path / "init.tum", out=tmp_path / "run", **flags))
 
     return run
@@ -21,7 +24,7 @@ def localize(recording_files, tmp_path):
 
 def test_the_true_poses_change_no_answer(localize, recording_files):
     without, scored = localize(), localize(truth=recording_files / "truth.tum")
-    assert scored.score.queries == 3
+    assert scored.score.queries == 3 and not scored.advice
     for first, second in zip(without.estimates, scored.estimates, strict=True):
         assert first.T_map_camera.tobytes() == second.T_map_camera.tobytes()
 
@@ -30,3 +33,9 @@ def test_a_bodys_poses_are_not_trusted_and_are_diagnosed(localize):
     outcome = localize(lambda poses: poses @ invert(T_BODY_FORWARD_CAMERA))
     assert not outcome.any_trusted
     assert "Give --extrinsic forward" in str(outcome)
+
+
+def test_a_wrong_focal_length_is_named(localize, recording, tmp_path):
+    camera = recording.camera
+    write_camera(tmp_path / "long.yaml", replace(camera, fx=1.03 * camera.fx, fy=1.03 * camera.fy))
+    assert "% too long" in str(localize(step=2, camera=tmp_path / "long.yaml"))

@@ -19,7 +19,22 @@ _LATEST = np.iinfo(np.int64).max
 
 
 @compiled
-def _evt3(words: Array, state: Array, width: int, height: int, t: Array, x: Array, y: Array, on: Array) -> int:
+def _emit(mask: int, start: int, row: int, now: int, sign: int, size: tuple, count: int, out: tuple) -> tuple[int, int]:
+    """The events of a mask's pixels, as far as `out` has room. Gives the new count, and the strays."""
+    strays = 0
+    while mask:
+        if mask & 1 and (start >= size[0] or row >= size[1]):
+            strays += 1
+        elif mask & 1:
+            if count < len(out[0]):
+                out[0][count], out[1][count], out[2][count], out[3][count] = now, start, row, sign
+            count += 1
+        mask, start = mask >> 1, start + 1
+    return count, strays
+
+
+@compiled
+def _evt3(words: Array, state: Array, size: tuple, out: tuple) -> int:
     high, low, row, column, polarity = state[_HIGH], state[_LOW], state[_ROW], state[_COLUMN], state[_ON]
     count, strays, first, last = 0, 0, _LATEST, -1
     for word in words:
@@ -51,21 +66,17 @@ def _evt3(words: Array, state: Array, width: int, height: int, t: Array, x: Arra
         if min(high, low, row) == _UNKNOWN:
             continue
         now = high << 12 | low
-        while mask:
-            if mask & 1 and (start >= width or row >= height):
-                strays += 1
-            elif mask & 1:
-                if count < len(t):
-                    t[count], x[count], y[count], on[count] = now, start, row, sign
-                count, first, last = count + 1, min(first, now), max(last, now)
-            mask, start = mask >> 1, start + 1
+        total, outside = _emit(mask, start, row, now, sign, size, count, out)
+        if total > count:
+            first, last = min(first, now), max(last, now)
+        count, strays = total, strays + outside
     state[_HIGH], state[_LOW], state[_ROW], state[_COLUMN], state[_ON] = high, low, row, column, polarity
     state[_FIRST_US], state[_LAST_US], state[_STRAYS] = first, last, strays
     return count
 
 
 @compiled
-def _evt2(words: Array, state: Array, width: int, height: int, t: Array, x: Array, y: Array, on: Array) -> int:
+def _evt2(words: Array, state: Array, size: tuple, out: tuple) -> int:
     """Rows of one word for EVT 2. EVT 2.1 adds a second, a mask of the 32 pixels from x on."""
     high = state[_HIGH]
     count, strays, first, last = 0, 0, _LATEST, -1
@@ -79,14 +90,10 @@ def _evt2(words: Array, state: Array, width: int, height: int, t: Array, x: Arra
         elif high != _UNKNOWN:
             mask = _signed(words[i, 1]) if words.shape[1] == 2 else 1
             now, start, row = high << 6 | value >> 22, value >> 11 & 0x7FF, value & 0x7FF
-            while mask:
-                if mask & 1 and (start >= width or row >= height):
-                    strays += 1
-                elif mask & 1:
-                    if count < len(t):
-                        t[count], x[count], y[count], on[count] = now, start, row, code
-                    count, first, last = count + 1, min(first, now), max(last, now)
-                mask, start = mask >> 1, start + 1
+            total, outside = _emit(mask, start, row, now, code, size, count, out)
+            if total > count:
+                first, last = min(first, now), max(last, now)
+            count, strays = total, strays + outside
     state[_HIGH], state[_FIRST_US], state[_LAST_US], state[_STRAYS] = high, first, last, strays
     return count
 
@@ -127,16 +134,16 @@ class Decoder:
         self.state[[_LOW, _HIGH] if high_too else _LOW] = 0
 
     def skip(self, data: bytes) -> Summary:
-        count = self._encoding.loop(self._encoding.words(data), self.state, *self._size, *_columns(0))
+        count = self._encoding.loop(self._encoding.words(data), self.state, self._size, _columns(0))
         return Summary(count, *self.state[_FIRST_US:].tolist())
 
     def decode(self, data: bytes, count: int | None = None) -> Events:
         """`count`, if it is known from `skip`, saves a pass."""
         words = self._encoding.words(data)
         if count is None:
-            count = self._encoding.loop(words, self.state.copy(), *self._size, *_columns(0))
+            count = self._encoding.loop(words, self.state.copy(), self._size, _columns(0))
         t, x, y, on = _columns(count)
-        found = self._encoding.loop(words, self.state, *self._size, t, x, y, on)
+        found = self._encoding.loop(words, self.state, self._size, (t, x, y, on))
         return Events(t[:found], x[:found], y[:found], on[:found])
 
 

@@ -43,9 +43,7 @@ def read_events(table: Table, address: Address) -> Recording:
     def decode(block: int) -> Events:
         events = parse_block(*index[block, :2])
         if len(events) and not spans[block, 0] <= events.t_us.min() <= events.t_us.max() <= spans[block, 1]:
-            raise InputError(
-                "The events' times jump back. Sort them by time, or split the file where its clock was reset."
-            )
+            raise InputError("The events' times jump back. Sort them, or split the file where its clock was reset.")
         return events.in_order()
 
     index = np.array([(offset, len(text), *likely_span(offset, text)) for offset, text in table.blocks()])

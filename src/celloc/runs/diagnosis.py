@@ -20,6 +20,7 @@ MAX_SOLVES = 30
 _CONFIRMATIONS = 2
 _MIN_DEPTH_SHARE = 0.03
 _WIDER = 3
+_FRAMES_FOR_FOCAL, _WRONG_FOCAL = 5, 0.015
 _MAX_RESCALED_POINTS = 5_000_000
 _T_BODY_FRD_CAMERA = np.array([[0.0, 0, 1, 0], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
 _T_OPENGL_CAMERA = np.diag([1.0, -1, -1, 1])
@@ -94,6 +95,19 @@ def clock_advice(poses_span_us: tuple[int, int], events_span_us: tuple[int, int]
             return f"The poses' times are {scale:,.0f} times too small, or the events' too large: check both units."
     offset_s = (start - pose_start) / 1e6
     return f"If the clocks differ and both files start at the same moment, give --time-offset {offset_s:.6f}."
+
+
+def focal_advice(zooms: Sequence[float]) -> list[str]:
+    """From the share by which each trusted frame would lengthen the focal length. They must nearly all agree."""
+    if len(zooms) < _FRAMES_FOR_FOCAL:
+        return []
+    low, middle, high = np.percentile(zooms, [15, 50, 85])
+    if abs(middle) < _WRONG_FOCAL or low * high < 0:
+        return []
+    return [
+        f"The calibration's focal length seems about {abs(middle):.1%} too {'short' if middle > 0 else 'long'}. "
+        "Poses allow for that where a frame shows it clearly; calibrate the camera again for better ones."
+    ]
 
 
 def _trials(

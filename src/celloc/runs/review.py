@@ -58,6 +58,7 @@ class Review:
         self._log, self._album = RunLog(truth), Album(localizer.camera)
         self._probes = EvenSample[diagnosis.Probe](2 * _PROBES - 1)
         self._answers = EvenSample[tuple[Events, Array]](_SOLVED_AGAIN)
+        self._zooms = EvenSample[float](255)
         self._allowance = Allowance(_SOLVING_AGAIN_SHARE_OF_RUN)
         self._last_pose: Array | None = None
         self._trusted = self._solvable = 0
@@ -84,6 +85,8 @@ class Review:
         self._album.offer(len(self._log) - 1, estimate, events, guess, point_map or self._localizer.point_map)
         if estimate.trusted and estimate.T_map_camera is not None:
             self._solvable += 1
+            if "zoom" in estimate.evidence and self._zooms.wants_next():
+                self._zooms.keep(estimate.evidence["zoom"])
             if self._log.truth is None and self._answers.wants_next():
                 self._answers.keep((events, estimate.T_map_camera))
         elif shows_motion(events, self._localizer.camera):
@@ -135,6 +138,7 @@ class Review:
                 f"{frames - self._solvable} of {frames} frames have no events or only noise. Either the camera stood "
                 "still, or their times are not on the recording's clock: compare the spans with celloc inspect."
             )
+        advice += diagnosis.focal_advice(self._zooms.items)
         rows = self._log.rows()
         if self._trusted and rows["status"][-1] == b"lost":
             advice.append(

@@ -1,7 +1,7 @@
 """A whole simulated recording: events, map, true poses and guesses."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -51,6 +51,8 @@ class Scenario:
     """The camera stands still between these two times, in seconds from the start."""
     mount_degrees: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """The camera's turn about its own x, y and z from looking ahead: (-90, 0, 0) looks down."""
+    altitude: float = 0.0
+    """Metres above the usual route, for the camera and the LiDAR alike."""
     sensor: SensorModel = field(default_factory=SensorModel)
     lidar: Lidar = field(default_factory=Lidar)
     scan_spacing: float | None = None
@@ -79,7 +81,8 @@ class Recording:
         if self._length > MAX_ROUTE_METRES:
             raise InputError(f"The route would be longer than {MAX_ROUTE_METRES} m. Lower the seconds or the speed.")
         builder = Builder(scenario.seed, scenario.change_share)
-        self.route = SCENES[scenario.scene](builder, self._length)
+        route = SCENES[scenario.scene](builder, self._length)
+        self.route = replace(route, height=route.height + scenario.altitude)
         self._tracer = Tracer(builder.solids())
         windows = round(scenario.seconds * 1e6 / WINDOW_US)
         self.query_times_us = scenario.start_us + WINDOW_US * np.arange(1, windows + 1)
