@@ -10,6 +10,7 @@ _RECENT_US = 12_000
 # While events are added, a pixel is one 32-bit word, so that a large sensor stays in the processor's cache: its count
 # in the lowest byte, its latest time in the next, and above those the sum of its events' recency.
 _ONE_RECENT_EVENT = 256
+_PIECE, _OUTSIDE = 1024, 256
 _TIMES = np.arange(256)
 _RECENCY = np.round(_ONE_RECENT_EVENT * np.exp((_TIMES - 255) * WINDOW_US / 255 / _RECENT_US)).astype(np.int64)
 _COUNT_SHADES = np.round(255 * _TIMES / (_TIMES + 2)).astype(np.uint8)
@@ -33,13 +34,25 @@ def time_surfaces(events: Events, width: int, height: int) -> Array:
 
 @compiled
 def _accumulate(words: Array, t_us: Array, x: Array, y: Array, on: Array, start_us: int, recency: Array) -> None:
-    for i in range(len(t_us)):
-        since = t_us[i] - start_us
-        if 0 <= since < WINDOW_US:
-            time, channel = int(since * (255 / WINDOW_US) + 0.5), np.uint32(not on[i])
-            word = int(np.int64(words[channel, y[i], x[i]]))
-            count, latest = min((word & 255) + 1, 255), max(word >> 8 & 255, time)
-            words[channel, y[i], x[i]] = min((word >> 16) + recency[time], 65535) << 16 | latest << 8 | count
+    """Two loops over each piece: with less to do in the second, more of its cache misses overlap."""
+    flat, (height, width) = words.reshape(-1), words.shape[1:]
+    pixels, times = np.empty(_PIECE, np.uint32), np.empty(_PIECE, np.uint32)
+    for first in range(0, len(t_us), _PIECE):
+        count = min(_PIECE, len(t_us) - first)
+        ts, xs, ys, ons = t_us[first:], x[first:], y[first:], on[first:]
+        for i in range(count):
+            since = ts[i] - start_us
+            pixels[i] = ((1 - np.int32(ons[i])) * np.int32(height) + np.int32(ys[i])) * np.int32(width) + np.int32(
+                xs[i]
+            )
+            shade = np.int32(np.float32(np.int32(since)) * np.float32(255 / WINDOW_US) + np.float32(0.5))
+            times[i] = shade if (since >= 0) & (since < WINDOW_US) else _OUTSIDE
+        for i in range(count):
+            time = np.int64(times[i])
+            if time != _OUTSIDE:
+                word = int(np.int64(flat[pixels[i]]))
+                events, latest = min((word & 255) + 1, 255), max(word >> 8 & 255, int(time))
+                flat[pixels[i]] = min((word >> 16) + recency[time], 65535) << 16 | latest << 8 | events
 
 
 @compiled

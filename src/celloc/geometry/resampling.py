@@ -24,11 +24,16 @@ def resample(image: Array, sensor: Camera, view: Camera, nearest: bool = False) 
     if sensor.lens == "pinhole":
         to_view = (view.matrix @ np.linalg.inv(sensor.matrix))[:2]
         return cv2.warpAffine(image, to_view, (view.width, view.height), flags=interpolation)
-    return cv2.remap(image, *source_pixels(sensor, view), interpolation)
+    return cv2.remap(image, *_remap_tables(sensor, view, nearest), interpolation)
 
 
 @lru_cache(maxsize=8)
-def source_pixels(sensor: Camera, view: Camera) -> tuple[Array, Array]:
+def _remap_tables(sensor: Camera, view: Camera, nearest: bool) -> tuple[Array, Array]:
+    """In fixed point, to a 32nd of a pixel, which is nearly twice as fast on three channels."""
+    return cv2.convertMaps(*_source_pixels(sensor, view), cv2.CV_16SC2, nninterpolation=nearest)
+
+
+def _source_pixels(sensor: Camera, view: Camera) -> tuple[Array, Array]:
     """The sensor's x and y for every pixel of the view; negative where the lens model folds back on itself."""
     rays = view.rays(view.pixel_grid())
     pixels = sensor.project(rays)

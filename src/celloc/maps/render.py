@@ -103,5 +103,5 @@ def _draw(
                 at = np.uint32(pixels[i])
                 held, gap = depths[at], spacings[at]
                 depths[at], spacings[at] = min(held, zs[i]), tile_spacing[tile] if zs[i] < held else gap
-    for at in range(len(depths)):
-        depths[at] = depths[at] if depths[at] < np.inf else zero
+    for i in range(len(depths)):
+        depths[i] = min(depths[i], limit) * np.float32(depths[i] < limit)

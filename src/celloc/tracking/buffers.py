@@ -23,6 +23,8 @@ class StreamClock:
 
     def readings(self, t_us: Array) -> Array:
         """The clock after each of these times. Refuses a jump back, and changes nothing."""
+        if t_us[0] >= self._latest_us and (t_us[1:] >= t_us[:-1]).all():
+            return t_us
         readings = np.maximum.accumulate(t_us)
         if not self.restarts(int(t_us[0])):
             np.maximum(readings, self._latest_us, out=readings)
@@ -48,13 +50,13 @@ class EventBuffer:
         self._packets: list[Events] = []
 
     def add(self, events: Events, next_end_us: int) -> None:
-        # A mask copies, which matters: drivers fill the same arrays again.
-        needed = events[events.t_us >= next_end_us - WINDOW_US]
-        if len(needed):
-            self._packets.append(needed)
+        needed = events.t_us >= next_end_us - WINDOW_US
+        if needed.any():
+            # Either way copies, which matters: drivers fill the same arrays again.
+            self._packets.append(Events.concatenate([events]) if needed.all() else events[needed])
 
     def window(self, end_us: int) -> Events:
-        held = Events.concatenate(self._packets).in_order()
+        held = (self._packets[0] if len(self._packets) == 1 else Events.concatenate(self._packets)).in_order()
         self._packets = [held]
         return held.between(end_us - WINDOW_US, end_us)
 

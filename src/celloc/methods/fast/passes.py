@@ -1,5 +1,7 @@
 """From a prior to a pose: a wide search if the prior needs one, then one or two close passes."""
 
+import math
+
 import numpy as np
 
 from celloc.geometry.camera import Camera
@@ -46,7 +48,7 @@ def _blended(first: Solution, second: Solution) -> Solution:
     apart, share = change_between(second.T_map_camera, first.T_map_camera), _FIRST_PASS_SHARE
     covariance = share * first.covariance + (1 - share) * (second.covariance + share * np.outer(apart, apart))
     evidence = {name: share * first.evidence[name] + (1 - share) * value for name, value in second.evidence.items()}
-    evidence["log_disagreement"] = np.log1p(np.sqrt(apart @ np.linalg.solve(second.covariance, apart)))
+    evidence["log_disagreement"] = math.log1p(math.sqrt(apart @ np.linalg.solve(second.covariance, apart)))
     return Solution(moved(second.T_map_camera, share * apart), covariance, evidence, second.matches)
 
 

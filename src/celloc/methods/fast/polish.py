@@ -25,6 +25,7 @@ class Polished(NamedTuple):
 
 
 def polish(tables: Tables, motion: Array, free_zoom: bool = False) -> Polished:
+    """The zoom is freed once a motion has been polished, so fewer steps do."""
     points, grid, size = tables.seen(motion), tables.grid, 6 + free_zoom
     places = grid.project(points)
     column, row = np.clip(places / [grid.width, grid.height] * _REGION_GRID, 0, _REGION_GRID - 1).astype(int).T
@@ -33,7 +34,7 @@ def polish(tables: Tables, motion: Array, free_zoom: bool = False) -> Polished:
     regions, jacobians = row * _REGION_GRID[0] + column, jacobians @ unit
 
     step = np.zeros(size)
-    for smoothing in _SMOOTHING:
+    for smoothing in _SMOOTHING[:: 1 + free_zoom]:
         scores, gradient, hessian = np.zeros(_REGION_GRID.prod()), np.zeros(size), np.zeros((size, size))
         at = places - tables.corners + (jacobians @ step).reshape(-1, 2)
         sums = scores, gradient, hessian, np.empty((2, 3, _TAPS))
