@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from celloc.arrays import Array
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import change_between, moved, rotated_covariance
 from celloc.maps.render import depth_points, render
@@ -18,7 +19,8 @@ from celloc.methods.method import Prior, Solution
 _NARROW_PIXELS = 18.0
 _AFTER_WIDE_PIXELS = 10.0
 _AMPLE_LEAD = 0.2
-_FIRST_PASS_SHARE = 0.35
+# A rendering from this share of the depth away counts for half as much as one from the answer.
+_FAR_OFF_SHARE = 0.02
 
 
 def solve(query: Query, scale: float, prior: Prior, rng: np.random.Generator) -> Solution:
@@ -33,7 +35,8 @@ def solve(query: Query, scale: float, prior: Prior, rng: np.random.Generator) ->
     else:
         found = search_widely(query, pinhole_view(query.camera, scale / 2), prior, spread / 2, rng)
         first = close_pass(query, view, found.T_map_camera, _AFTER_WIDE_PIXELS, prior, rng)
-        fix = _blended(first, close_pass(query, view, first.T_map_camera, _AFTER_WIDE_PIXELS, prior, rng, True))
+        second = close_pass(query, view, first.T_map_camera, _AFTER_WIDE_PIXELS, prior, rng, mirrored=True)
+        fix = _blended(first, second, found.T_map_camera)
         # A rival that fits about as well is as likely to be right, so the covariance must reach it.
         apart = change_between(found.T_map_camera, found.T_map_rival)
         covariance = fix.covariance + np.outer(apart, apart) * np.clip(1.5 - found.lead / MIN_LEAD, 0, 1)
@@ -43,9 +46,11 @@ def solve(query: Query, scale: float, prior: Prior, rng: np.random.Generator) ->
     return Solution(fix.T_map_camera, covariance, evidence, fix.matches, query.stopwatch.stage_ms)
 
 
-def _blended(first: Solution, second: Solution) -> Solution:
-    """The second pass counts for more, as the map was rendered nearer to the answer."""
-    apart, share = change_between(second.T_map_camera, first.T_map_camera), _FIRST_PASS_SHARE
+def _blended(first: Solution, second: Solution, T_map_first_view: Array) -> Solution:
+    assert second.matches is not None
+    answer, apart = second.T_map_camera[:3, 3], change_between(second.T_map_camera, first.T_map_camera)
+    nearness = np.mean(1 / np.linalg.norm(second.matches.points_map - answer, axis=1))
+    share = 1 / (2 + (math.dist(T_map_first_view[:3, 3], answer) * nearness / _FAR_OFF_SHARE) ** 2)
     covariance = share * first.covariance + (1 - share) * (second.covariance + share * np.outer(apart, apart))
     evidence = {name: share * first.evidence[name] + (1 - share) * value for name, value in second.evidence.items()}
     evidence["log_disagreement"] = math.log1p(math.sqrt(apart @ np.linalg.solve(second.covariance, apart)))
