@@ -16,10 +16,10 @@ from celloc.simulator.snapshots import Snapshot
 _SIZE = np.array([256, 144])
 # Larger and smaller sensors teach the network what events look like after they are scaled to its own size.
 _SENSOR_SCALES, _SENSOR_SHARES = (0.7, 1.0, 1.5, 2.0), (0.05, 0.6, 0.17, 0.18)
-_USES_OF_A_SNAPSHOT = 17
+_USES_OF_A_SNAPSHOT = 24
 _SNAPSHOTS_IN_USE = 400
-# Filming is a quarter of the cost of a sample, so each snapshot is filmed only once in a round.
-_SAMPLES_IN_A_ROUND = 1100
+# Filming costs more than the rest of a sample, so each snapshot is filmed only once in a round.
+_SAMPLES_IN_A_ROUND = 1600
 _SNAPSHOTS_OF_A_SCENE = 2
 # Of all other films, and of those from large sensors outdoors, where events are so dense that their times say little.
 _UNTIMED_SHARES = (0.06, 0.45)
