@@ -7,6 +7,7 @@ import celloc
 from celloc.methods.checkpoint import SHIPPED_MODEL, save_model
 from celloc.methods.fast.method import Fast
 from celloc.methods.fast.settings import FastSettings
+from celloc.methods.judge import Check, Judge
 from celloc.methods.method import Sample
 
 TINY = FastSettings(channels=(8, 16, 16, 16), crop=(128, 96), learning_rate=0.02)
@@ -48,7 +49,7 @@ def test_the_shipped_model_fits_examples_only_with_their_own_events(recording):
 
 def test_a_checkpoint_keeps_its_settings_weights_and_judge(tmp_path):
     method = Fast(TINY)
-    method.judge = celloc.load_model().judge
+    method.judge = Judge((*celloc.load_model().judge.checks, Check({"peak": 1.0}, float("inf"), "never trusted")), 1.5)
     save_model(method, tmp_path / "tiny.safetensors")
     loaded = celloc.load_model(tmp_path / "tiny.safetensors")
     assert (loaded.settings, loaded.judge) == (TINY, method.judge)

@@ -1,6 +1,7 @@
 """A model as one safetensors file, whose metadata holds its method, settings and judge. Nothing is pickled."""
 
 import hashlib
+import json
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -57,8 +58,10 @@ def method_name(method_type: type[Method]) -> str:
 def save_model(method: Method, path: str | Path) -> None:
     header = _Header(FORMAT_VERSION, method_name(type(method)), msgspec.to_builtins(method.settings), method.judge)
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in method.state_dict().items()}
+    # A limit may be infinite, which `json` keeps and msgspec would write as null.
+    metadata = {"celloc": json.dumps(msgspec.to_builtins(header))}
     with replacing(Path(path)) as partial:
-        partial.write_bytes(safetensors.torch.save(tensors, {"celloc": msgspec.json.encode(header).decode()}))
+        partial.write_bytes(safetensors.torch.save(tensors, metadata))
 
 
 def load_model(model: str | Path = "fast", method_type: type[Method] | None = None) -> Method:
@@ -85,11 +88,11 @@ def _read_header(path: Path) -> _Header:
         raise InputError(f"{path}: no such model file. Give 'fast' or the path of a .safetensors checkpoint.")
     try:
         with safetensors.safe_open(path, "pt") as file:
-            fields = msgspec.json.decode((file.metadata() or {})["celloc"])
+            fields = json.loads((file.metadata() or {})["celloc"])
         if fields["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path}: this model was saved by a newer celloc. Upgrade celloc.")
         return msgspec.convert(fields, _Header)
-    except (safetensors.SafetensorError, msgspec.MsgspecError, KeyError, TypeError) as error:
+    except (safetensors.SafetensorError, msgspec.MsgspecError, json.JSONDecodeError, KeyError, TypeError) as error:
         raise InputError(
             f"{path}: not a celloc model, or cut short. Copy it again; convert a .pth with `celloc import-model`."
         ) from error
