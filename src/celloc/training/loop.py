@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
-from itertools import chain, islice
 from pathlib import Path
 
 import filelock
@@ -54,12 +53,10 @@ class _Keeper:
 
     def __init__(self, stepper: Stepper, data: TrainingData, progress: Progress, out: Path) -> None:
         self.stepper, self.plan, self.progress, self.out = stepper, stepper.plan, progress, out
-        samples = iter(data.held_out(self.plan.settings.held_out))
         if progress.step == 0:
-            shown = list(islice(samples, PANELS))
-            save_alignment(out / "alignment.png", shown)
+            save_alignment(out / "alignment.png", list(data.held_out(min(PANELS, self.plan.settings.held_out))))
             print(f"Look at {out / 'alignment.png'}: the events should lie on the map's outlines.")
-            samples = chain(shown, samples)
+        samples = data.held_out(self.plan.settings.held_out)
         self.held_out = held_out_batches(stepper.method, samples, self.plan.batch_size // stepper.team.size)
         self.log = Log(out / "tensorboard", progress.step, self.plan.steps)
         precision = "bfloat16" if stepper.bfloat16 else "float32"
