@@ -21,6 +21,13 @@ def checked_device(name: str) -> torch.device:
     return device
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Natively: emulated, it is many times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
 def at_once(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
     """Run two jobs, each on half of PyTorch's threads: that keeps the cores busy while one is in a serial loop."""
     threads = torch.get_num_threads()

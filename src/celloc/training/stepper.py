@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch.nn.parallel import DistributedDataParallel
 
+from celloc.methods.device import has_bfloat16
 from celloc.methods.method import Batch, Method
 from celloc.training.plan import Plan
-from celloc.training.settings import Precision
 from celloc.training.team import Team
 
 _MAX_GRADIENT_NORM = 1.0
@@ -18,7 +18,8 @@ _MAX_GRADIENT_NORM = 1.0
 class Stepper:
     def __init__(self, method: Method, plan: Plan, team: Team, first_step: int) -> None:
         self.method, self.plan, self.team = method.to(team.device), plan, team
-        self.bfloat16 = _uses_bfloat16(plan.settings.precision, team.device)
+        precision = plan.settings.precision
+        self.bfloat16 = has_bfloat16(team.device) if precision == "auto" else precision == "bfloat16"
         self.optimizer, self.schedule = method.optimizer(plan.steps)
         self._advance_schedule(first_step)
         self.shared: torch.nn.Module = _Loss(method)
@@ -79,12 +80,3 @@ class _Loss(torch.nn.Module):
 
     def forward(self, batch: Batch, step: int) -> Batch:
         return self.method.loss(batch, step)
-
-
-def _uses_bfloat16(precision: Precision, device: torch.device) -> bool:
-    """Emulated bfloat16 is many times slower than float32, so "auto" takes it only where it is native."""
-    if precision != "auto":
-        return precision == "bfloat16"
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -14,7 +14,7 @@ from celloc.geometry.camera import Camera
 from celloc.geometry.poses import invert, rotated_covariance
 from celloc.maps.occlusion import visible_depth
 from celloc.maps.point_map import PointMap
-from celloc.methods.device import at_once
+from celloc.methods.device import at_once, has_bfloat16
 from celloc.methods.fast.depth_input import CELL, cell_points, depth_input, mirrored_input
 from celloc.methods.fast.landing import sharpness
 from celloc.methods.fast.network import STRIDES, DepthEncoder, EventEncoder
@@ -64,7 +64,7 @@ class Query:
         if len(usable) < _MIN_CELLS:
             raise NoPose("the map has almost no points in view: check that the guess is inside it, and in its frame")
         self.stopwatch.lap("depth image")
-        cells, weights = self._depth_encoder(self._batch(mirrored_input(image) if mirrored else image))
+        cells, weights = self._encoded(self._depth_encoder, mirrored_input(image) if mirrored else image)
         if mirrored:
             cells, weights = (
                 each.unflatten(1, (-1, view.width // CELL)).flip(2).flatten(1, 2) for each in (cells, weights)
@@ -77,15 +77,16 @@ class Query:
         own_watch = Stopwatch(self._device, self.stopwatch.stage_ms)
         image = event_input(self._surfaces[::-1] if mirrored else self._surfaces, self.camera, view)
         own_watch.lap("event image")
-        levels = self._event_encoder(self._batch(cv2.flip(image, 1) if mirrored else image))
+        levels = self._encoded(self._event_encoder, cv2.flip(image, 1) if mirrored else image)
         return [np.ascontiguousarray((level.flip(2) if mirrored else level)[0].cpu().numpy()) for level in levels]
 
     @cached_property
     def _surfaces(self) -> Array:
         return time_surfaces(self._events, self.camera.width, self.camera.height)
 
-    def _batch(self, image: Array) -> torch.Tensor:
-        return torch.from_numpy(image)[None].to(self._device)
+    def _encoded(self, encoder: torch.nn.Module, image: Array) -> list[torch.Tensor]:
+        with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16(self._device)):
+            return [output.float() for output in encoder(torch.from_numpy(image)[None].to(self._device))]
 
 
 @dataclass(frozen=True, eq=False)
