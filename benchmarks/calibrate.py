@@ -18,7 +18,8 @@ from celloc.methods.judge import Check, Judge
 from celloc.progress import progress
 
 # Each may count only for a pose (1), only against it (-1), or either way (0): that keeps a fit sane on real data.
-MATCH = {"log_coarse_score": 1, "log_fine_score": 1, "peak": 1, "drop": 1, "support": 1, "wide_score": 1, "wide": 0}
+SCORES = {"log_coarse_score": 1, "log_fine_score": 1, "peak": 1, "drop": 1, "support": 1, "wide_score": 1, "wide": 0}
+MATCH = SCORES | {"log_pull": -1}
 PRECISION = MATCH | {"lead": 1, "log_shift": -1, "log_looseness": -1, "log_disagreement": -1}
 RIGHT_PLACE_CHANCE, RIGHT_POSE_CHANCE = 0.6, 0.9
 # Real calibrations and maps have errors that simulated ones lack, so sigma errs on the long side.

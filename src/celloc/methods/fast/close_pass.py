@@ -54,6 +54,7 @@ def close_pass(
     covariance, useless = _covariance(polished, metric, shift), useless_metres(choice.depth)
     metres, radians = sigmas(covariance)
     evidence["log_looseness"] = np.log(max(metres / useless, radians / _USELESS_RADIANS))
+    evidence["log_pull"] = np.log(np.linalg.norm(polished.pulls[:, :3]) / useless + 1e-4)
 
     zoomed = polish(tables, motion, free_zoom=True)
     focal = focal_allowance(zoomed.zoom, _LOOSENESS_SHARE * zoomed.looseness)

@@ -22,6 +22,8 @@ class Polished(NamedTuple):
     """The inverse of the score's curvature, by the motion and then, if it was free, by the zoom."""
     scores: Array
     """What each region of the image adds to the score."""
+    pulls: Array
+    """(regions, 6 or 7): how far each region of the image pulls the answer. At a right one, none pulls far."""
 
 
 def polish(tables: Tables, motion: Array, free_zoom: bool = False) -> Polished:
@@ -33,17 +35,18 @@ def polish(tables: Tables, motion: Array, free_zoom: bool = False) -> Polished:
     unit = pixel_motions(jacobians.T @ jacobians / len(points)).T
     regions, jacobians = row * _REGION_GRID[0] + column, jacobians @ unit
 
-    step = np.zeros(size)
+    step, count = np.zeros(size), _REGION_GRID.prod()
     for smoothing in _SMOOTHING[:: 1 + free_zoom]:
-        scores, gradient, hessian = np.zeros(_REGION_GRID.prod()), np.zeros(size), np.zeros((size, size))
+        scores, gradients, hessian = np.zeros(count), np.zeros((count, size)), np.zeros((size, size))
         at = places - tables.corners + (jacobians @ step).reshape(-1, 2)
-        sums = scores, gradient, hessian, np.empty((2, 3, _TAPS))
+        sums = scores, gradients, hessian, np.empty((2, 3, _TAPS))
         _add_derivatives(*sums, tables.values, tables.weights, at, jacobians, regions, smoothing)
-        change = _inverse(-hessian, least=0.05) @ gradient
+        pulls = gradients @ _inverse(-hessian, least=0.05)
+        change = pulls.sum(axis=0)
         step += change * min(1, 0.7 * smoothing / (np.linalg.norm(change) + 1e-12))
     step = unit @ step
     finished = pose_motion(motion_pose(step[:6]) @ motion_pose(motion))
-    return Polished(finished, step[6:].sum(), unit @ _inverse(-hessian, least=0.003) @ unit.T, scores)
+    return Polished(finished, step[6:].sum(), unit @ _inverse(-hessian, least=0.003) @ unit.T, scores, pulls @ unit.T)
 
 
 def _inverse(curvature: Array, least: float) -> Array:
@@ -55,7 +58,7 @@ def _inverse(curvature: Array, least: float) -> Array:
 @compiled
 def _add_derivatives(
     scores: Array,
-    gradient: Array,
+    gradients: Array,
     hessian: Array,
     kernel: Array,
     values: Array,
@@ -93,9 +96,9 @@ def _add_derivatives(
             value, dx, dxx = value + flat * level, dx + sloped * level, dxx + curved * level
             dy, dxy, dyy = dy + flat * tilt, dxy + sloped * tilt, dyy + flat * bend
         scores[regions[i]] += weights[i] * value
-        for a in range(len(gradient)):
+        for a in range(len(hessian)):
             x, y = weights[i] * jacobians[2 * i, a], weights[i] * jacobians[2 * i + 1, a]
-            gradient[a] += dx * x + dy * y
+            gradients[regions[i], a] += dx * x + dy * y
             by_x, by_y = dxx * x + dxy * y, dxy * x + dyy * y
-            for b in range(len(gradient)):
+            for b in range(len(hessian)):
                 hessian[a, b] += by_x * jacobians[2 * i, b] + by_y * jacobians[2 * i + 1, b]
