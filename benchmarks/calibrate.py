@@ -3,6 +3,7 @@
 python benchmarks/calibrate.py --model run/last.safetensors --out calibrated.safetensors --cache /tmp/celloc
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,8 @@ PRECISION = MATCH | {"lead": 1, "log_shift": -1, "log_looseness": -1, "log_disag
 RIGHT_PLACE_CHANCE, RIGHT_POSE_CHANCE = 0.6, 0.9
 # Real calibrations and maps have errors that simulated ones lack, so sigma errs on the long side.
 SIGMA_OVER_MEDIAN_ERROR = 1.7
+# `train --from` takes a checkpoint's settings, and the rate that trained a model would undo much of it in a short run.
+FINE_TUNING_RATE = 1e-3
 
 
 def fit_check(answers: list[Answer], signs: dict[str, int], chance: float, reason: str) -> Check:
@@ -58,6 +61,7 @@ def main(model: str, out: Path, cache: Path, places: int = 130, seed: int = 1) -
     method.judge = CAUTIOUS_JUDGE
     queries = progress(validation_queries(places, seed, cache), "Solving")
     method.judge = fit_judge([answer(query, method) for query in queries])
+    method.settings = replace(method.settings, learning_rate=FINE_TUNING_RATE)
     save_model(method, out)
     print(f"Saved {out}. Measure it on other places with benchmarks/trust.py.")
 
