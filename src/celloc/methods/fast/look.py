@@ -41,7 +41,7 @@ class Query:
         self._event_encoder, self._depth_encoder = encoders
         self._device = self._depth_encoder.weights.weight.device
         self.point_map, self.camera, self.stopwatch = point_map, camera, Stopwatch(self._device)
-        self._events = events
+        self.events = events
         self._features: dict[tuple[Camera, bool], list[Array]] = {}
 
     def look(self, view: Camera, T_map_view: Array, mirrored: bool = False) -> "Look":
@@ -82,7 +82,7 @@ class Query:
 
     @cached_property
     def _surfaces(self) -> Array:
-        return time_surfaces(self._events, self.camera.width, self.camera.height)
+        return time_surfaces(self.events, self.camera.width, self.camera.height)
 
     def _encoded(self, encoder: torch.nn.Module, image: Array) -> list[torch.Tensor]:
         with torch.autocast("cpu", torch.bfloat16, enabled=has_bfloat16(self._device)):

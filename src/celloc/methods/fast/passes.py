@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from celloc.arrays import Array
+from celloc.events.packet import WINDOW_US
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import change_between, moved, rotated_covariance
 from celloc.maps.render import depth_points, render
@@ -27,7 +28,9 @@ def solve(query: Query, scale: float, prior: Prior, rng: np.random.Generator) ->
     view = pinhole_view(query.camera, scale)
     spread = _prior_pixels(query, view, prior)
     if spread <= _NARROW_PIXELS:
-        fix = close_pass(query, view, prior.T_map_camera, 2 * _NARROW_PIXELS, prior, rng)
+        # Every other window is mirrored, so that a tracker's filter averages the two kinds of error.
+        mirrored = query.events.end_us // WINDOW_US % 2 == 0
+        fix = close_pass(query, view, prior.T_map_camera, 2 * _NARROW_PIXELS, prior, rng, mirrored)
         covariance, evidence = (
             fix.covariance,
             {"wide": 0.0, "wide_score": 0.0, "lead": _AMPLE_LEAD, "log_disagreement": 0.0},
