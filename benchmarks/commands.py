@@ -22,6 +22,7 @@ from celloc import Trajectory
 from celloc.cli.main import main as command_line
 from celloc.formats.ply import write_ply
 from celloc.formats.tum import write_tum
+from celloc.progress import progress
 from celloc.simulator.recording import Recording, Scenario
 
 SEED = 11
@@ -71,12 +72,12 @@ def in_this_process(arguments: list[str]) -> str:
     return f"{time.perf_counter() - started:.2f} s"
 
 
-def main(seconds: float = 1.5) -> None:
+def main(seconds: float = 1.0) -> None:
     rows: dict[str, dict[str, str]] = {}
     for length in (seconds, 10 * seconds):
         with TemporaryDirectory() as folder, contextlib.chdir(folder):
             write_scans(length)
-            for arguments in commands(length):
+            for arguments in progress(commands(length), f"{length:g} s of data"):
                 row = rows.setdefault(arguments[0], {"Command": arguments[0]})
                 row[f"{length:g} s of data"] = in_fresh_process(arguments)
                 if length == seconds:

@@ -1,9 +1,9 @@
 """The time to load one training sample of M3ED's size, on one core. Exits with 1 if it is 100 ms or more.
 
-    python benchmarks/sample_loading.py
+    OPENBLAS_NUM_THREADS=1 python benchmarks/sample_loading.py
 
-The events are 15 million a second at 1280x720, stored as M3ED stores them. They lie at random places, which is the
-worst case for the compression. The map is a street of 25 million points.
+The command line sets that variable too. The events are 15 million a second at 1280x720, stored as M3ED stores them.
+They lie at random places, which is the worst case for the compression. The map is a street of 25 million points.
 """
 
 import sys
@@ -18,7 +18,7 @@ import torch
 import tyro
 
 from celloc import Camera, PointMap, Trajectory
-from celloc.cli.memory import keep_freed_memory
+from celloc.cli.process import keep_freed_memory
 from celloc.datasets.frames import EventFile, Frames
 from celloc.datasets.stream import RecordedStream
 from celloc.geometry.poses import level_camera

@@ -1,0 +1,20 @@
+"""Settings that hold for the whole process, which is why only the command line makes them."""
+
+import ctypes
+import os
+import platform
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def keep_numpy_on_one_thread() -> None:
+    """Before NumPy is imported. Its products here are small, and its idle threads spin on cores that others need."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. Otherwise each image is mapped afresh; page faults take a quarter of the time."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
