@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from celloc.cli.process import keep_freed_memory, keep_numpy_on_one_thread
+from celloc.cli.process import collect_garbage_seldom, keep_freed_memory, keep_numpy_on_one_thread
 from celloc.errors import InputError
 
 BAD_INPUT, NOTHING_TRUSTED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
@@ -53,6 +53,7 @@ def _dispatch(argv: list[str]) -> int:
 
     keep_numpy_on_one_thread()
     keep_freed_memory()
+    collect_garbage_seldom()
     module = import_module(f"celloc.cli.{command.replace('-', '_')}")
     return tyro.cli(module.run, args=argv[1:], prog=f"celloc {command}") or 0
 

@@ -1,15 +1,24 @@
 """Settings that hold for the whole process, which is why only the command line makes them."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def keep_numpy_on_one_thread() -> None:
     """Before NumPy is imported. Its products here are small, and its idle threads spin on cores that others need."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def collect_garbage_seldom() -> None:
+    """PyTorch and Numba make objects by the hundred thousand as they load, and each full collection visits them all."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def keep_freed_memory() -> None:
