@@ -35,6 +35,6 @@ def run(
             "" if figure.limit is None else f"{figure.limit:.3g}: {'met' if figure.value <= figure.limit else 'MISSED'}"
         )
         stages = ", ".join(f"{stage} {ms:.0f}" for stage, ms in figure.stage_ms.items())
-        rows.append([figure.name, f"{figure.value:.4g} {figure.unit}", target, stages])
+        rows.append([figure.name, f"{float(f'{figure.value:.4g}'):g} {figure.unit}", target, stages])
     print(tabulate(rows, ["", "Measured", "Target", "Stages, ms"]))
     print(f"Medians unless said, on {device} with {torch.get_num_threads()} threads; simulated, 640x480 unless said.")

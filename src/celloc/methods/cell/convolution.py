@@ -28,6 +28,9 @@ class Conv(nn.Conv2d):
         super().__init__(inputs, outputs, (rows, columns), stride, (rows // 2, columns // 2))
 
     def forward(self, input: Tensor) -> Tensor:
+        if self.kernel_size == (1, 1):
+            # With a stride of its own, oneDNN's bfloat16 backward pass corrupts the heap at some channel counts.
+            return functional.conv2d(input[:, :, :: self.stride[0], :: self.stride[1]], self.weight, self.bias)
         # On a small image, making the weights ready would cost more than one use of them saves.
         if self.stride != (1, 1) or input[:, 0].numel() < 2 * self.out_channels:
             return super().forward(input)
