@@ -37,6 +37,12 @@ class Estimate:
     matches: Matches | None = None
     solve_ms: float = 0.0
     stage_ms: dict[str, float] = field(default_factory=dict)
+    velocity: Array | None = None
+    """Of a track: linear in m/s, then angular in rad/s, both in the camera's axes."""
+    probability: float | None = None
+    """That the pose is not wrong; the verdict rests on it."""
+    since_confirmed_s: float | None = None
+    """Of a track: the time since the map last confirmed it."""
 
     @property
     def trusted(self) -> bool:
