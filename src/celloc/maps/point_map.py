@@ -15,19 +15,25 @@ _LEVELS = len(LEVEL_VOXELS)
 _KEY_SHAPE = (1 << 22, 1 << 22, 1 << 18)
 _CHUNK_POINTS = 1 << 21
 _MAX_SPACING_METRES = 0.25
+_INTENSITY_SAMPLE = 200_000
+_INTENSITY_PERCENTILES = (0.5, 99.5)
 
 
 class PointMap:
     """Points in metres, from one (N, 3) array or from an iterator of them. Points that are not finite are left out.
 
+    `intensity` is each point's echo strength or brightness, in any unit. The chunks of an iterator may hold it as a
+    fourth column. It is kept as bytes from dark to bright, or as None where it is missing or constant.
+
     Each tile has a float64 origin and float32 points, so georeferenced maps keep their millimetres. A tile's points
     are ordered from coarse to fine: those before `level_ends[tile, k]` fill every voxel of size `LEVEL_VOXELS[k]`.
     """
 
-    def __init__(self, points: ArrayLike | Iterator[Array]) -> None:
-        chunks = points if isinstance(points, Iterator) else [np.asarray(points)]
-        self.origins, self.starts, self.local, self.bounds = _tiled(_finite_chunks(chunks))
-        self.level_ends = _order_coarse_to_fine(self.local, self.starts)
+    def __init__(self, points: ArrayLike | Iterator[Array], intensity: ArrayLike | None = None) -> None:
+        self.origins, self.starts, rows, self.bounds = _tiled(_finite_chunks(_chunks(points, intensity)))
+        self.level_ends = _order_coarse_to_fine(rows, self.starts)
+        self.intensity = _shades(rows[:, 3]) if rows.shape[1] > 3 else None
+        self.local = np.ascontiguousarray(rows[:, :3])
         self.spacing = _point_spacing(self.level_ends - self.starts[:-1, None])
 
     def __len__(self) -> int:
@@ -41,25 +47,53 @@ class PointMap:
         return self.local[index] + np.repeat(self.origins, counts, axis=0)
 
 
+def _chunks(points: ArrayLike | Iterator[Array], intensity: ArrayLike | None) -> Iterable[Array]:
+    if isinstance(points, Iterator):
+        if intensity is not None:
+            raise InputError("Give the intensity of an iterator's points as a fourth column of each chunk.")
+        return points
+    points = np.asarray(points)
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise InputError(f"A map is an (N, 3) array of points, not one of shape {points.shape}.")
+    if intensity is None:
+        return [points]
+    if np.shape(intensity) != (len(points),):
+        raise InputError(f"The intensity has shape {np.shape(intensity)}. Give one for each of {len(points)} points.")
+    return [np.column_stack([points, intensity])]
+
+
+def _shades(intensity: Array) -> Array | None:
+    """Bytes, scaled between percentiles, so that a few reflectors or unset values do not flatten the rest."""
+    sample = intensity[:: max(1, len(intensity) // _INTENSITY_SAMPLE)]
+    sample = sample[np.isfinite(sample)]
+    if not len(sample):
+        return None
+    dark, bright = np.percentile(sample, _INTENSITY_PERCENTILES).astype(np.float32)
+    if bright <= dark:
+        return None
+    scaled = (intensity - dark) * (255 / (bright - dark))
+    return np.nan_to_num(scaled, copy=False).clip(0, 255, out=scaled).astype(np.uint8)
+
+
 def _finite_chunks(chunks: Iterable[Array]) -> Iterator[Array]:
     for chunk in chunks:
-        if chunk.ndim != 2 or chunk.shape[1] != 3:
-            raise InputError(f"A map is an (N, 3) array of points, not one of shape {chunk.shape}.")
+        if chunk.ndim != 2 or chunk.shape[1] not in (3, 4):
+            raise InputError(f"A map's chunk is an (N, 3) or (N, 4) array, not one of shape {chunk.shape}.")
         for start in range(0, len(chunk), _CHUNK_POINTS):
             columns = np.ascontiguousarray(chunk[start : start + _CHUNK_POINTS].T, np.float64)
-            finite = np.isfinite(columns).all(axis=0)
+            finite = np.isfinite(columns[:3]).all(axis=0)
             if finite.any():
                 yield columns if finite.all() else columns[:, finite]
 
 
 def _tiled(chunks: Iterable[Array]) -> tuple[Array, Array, Array, Array]:
-    """From (3, N) chunks: the tiles' origins and first indices, the points grouped by tile, and the map's bounds."""
+    """From (3 or 4, N) chunks: the tiles' origins and first indices, the points grouped by tile, and the map's bounds."""
     parts, extremes, corner = [], [], None
     for columns in chunks:
-        cells = np.floor(columns / TILE_METRES)
+        cells = np.floor(columns[:3] / TILE_METRES)
         if corner is None:
             corner = cells[:, :1] - np.array(_KEY_SHAPE)[:, None] // 2
-        low, high = columns.min(axis=1), columns.max(axis=1)
+        low, high = columns[:3].min(axis=1), columns[:3].max(axis=1)
         extremes += [low, high]
         reach = np.array([low, high]) / TILE_METRES - corner.T
         if (reach < 0).any() or (reach >= _KEY_SHAPE).any():
@@ -69,7 +103,8 @@ def _tiled(chunks: Iterable[Array]) -> tuple[Array, Array, Array, Array]:
             )
         keys = np.ravel_multi_index(tuple((cells - corner).astype(np.int64)), _KEY_SHAPE)
         tiles, tile_of_point, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        parts.append((tiles, counts, tile_of_point.astype(np.int32), (columns - cells * TILE_METRES).astype("f4")))
+        inside = np.vstack([columns[:3] - cells * TILE_METRES, columns[3:]], dtype=np.float32)
+        parts.append((tiles, counts, tile_of_point.astype(np.int32), inside))
     if corner is None:
         raise InputError("The map has no finite points. Give a point cloud with x, y and z in metres.")
 
@@ -78,7 +113,10 @@ def _tiled(chunks: Iterable[Array]) -> tuple[Array, Array, Array, Array]:
     for tiles, counts, _, _ in parts:
         starts[np.searchsorted(all_tiles, tiles) + 1] += counts
     starts = starts.cumsum()
-    local, cursors = np.empty((starts[-1], 3), np.float32), starts[:-1].copy()
+    # Intensity is of no use unless every part of the map has it.
+    width = min(len(part[3]) for part in parts)
+    local = np.empty((starts[-1], width), np.float32)
+    cursors = starts[:-1].copy()
     while parts:
         tiles, _, members, inside = parts.pop(0)
         _scatter(local, cursors, np.searchsorted(all_tiles, tiles)[members], np.ascontiguousarray(inside))
@@ -89,7 +127,7 @@ def _tiled(chunks: Iterable[Array]) -> tuple[Array, Array, Array, Array]:
 @compiled
 def _scatter(out: Array, cursors: Array, groups: Array, columns: Array) -> None:
     for i in range(len(groups)):
-        for axis in range(3):
+        for axis in range(out.shape[1]):
             out[cursors[groups[i]], axis] = columns[axis, i]
         cursors[groups[i]] += 1
 
@@ -99,7 +137,8 @@ def _order_coarse_to_fine(local: Array, starts: Array) -> Array:
     largest = int(np.diff(starts).max())
     level_ends = np.zeros((len(starts) - 1, _LEVELS + 1), np.int64)
     taken = np.zeros(2 << (3 * _FINEST_BITS - 3), np.uint8)
-    _sort_tiles(local, starts, level_ends, taken, np.empty(largest, np.int64), np.empty((3, largest), np.float32))
+    copy = np.empty((local.shape[1], largest), np.float32)
+    _sort_tiles(local, starts, level_ends, taken, np.empty(largest, np.int64), copy)
     return level_ends
 
 
@@ -108,7 +147,7 @@ def _sort_tiles(local: Array, starts: Array, level_ends: Array, taken: Array, le
     for tile in range(len(starts) - 1):
         first, count, ends = starts[tile], starts[tile + 1] - starts[tile], level_ends[tile]
         for i in range(count):
-            for axis in range(3):
+            for axis in range(len(copy)):
                 copy[axis, i] = local[first + i, axis]
             level = _LEVELS
             while level > 0:
