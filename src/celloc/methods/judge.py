@@ -3,6 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.limits import TRUST_SIGMAS, WRONG_DEGREES, wrong_metres
+
 
 @dataclass(frozen=True)
 class Check:
@@ -28,3 +33,13 @@ class Judge:
             if not sum(weight * evidence[name] for name, weight in check.weights.items()) >= check.minimum:
                 return check.reason
         return ""
+
+
+def share_of_limits(covariance: Array, depth: float) -> float:
+    """Three sigmas along the worst axis, of position or rotation, over the error that is wrong at this scene depth.
+
+    A pose may be trusted while this is at most 1.
+    """
+    metres = np.sqrt(np.linalg.eigvalsh(covariance[:3, :3])[-1])
+    degrees = np.degrees(np.sqrt(np.linalg.eigvalsh(covariance[3:, 3:])[-1]))
+    return TRUST_SIGMAS * float(max(metres / wrong_metres(depth), degrees / WRONG_DEGREES))
