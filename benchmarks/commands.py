@@ -20,8 +20,8 @@ from tabulate import tabulate
 
 from celloc import Trajectory
 from celloc.cli.main import main as command_line
-from celloc.formats.ply import write_ply
-from celloc.formats.tum import write_tum
+from celloc.formats.clouds.ply import write_ply
+from celloc.formats.poses.tum import write_tum
 from celloc.progress import progress
 from celloc.simulator.recording import Recording, Scenario
 

@@ -17,8 +17,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import celloc
-from celloc.formats.dsec_events import write_events
-from celloc.formats.ply import write_ply
+from celloc.formats.clouds.ply import write_ply
+from celloc.formats.events.dsec import write_events
 from celloc.simulator.recording import Recording, Scenario
 
 LOOP_US = 1_000_000

@@ -9,10 +9,10 @@ import numpy as np
 import yaml
 
 from celloc import Camera, Trajectory
-from celloc.formats.dsec_events import write_events
-from celloc.formats.kalibr import write_camera
-from celloc.formats.ply import write_ply
-from celloc.formats.tum import write_tum
+from celloc.formats.calibration.kalibr import write_camera
+from celloc.formats.clouds.ply import write_ply
+from celloc.formats.events.dsec import write_events
+from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, offset_pose
 from celloc.maps.occlusion import visible_depth
 from celloc.simulator.lidar import Lidar

@@ -22,7 +22,7 @@ from celloc.datasets.find import find_scenes
 from celloc.datasets.scene import require_files
 from celloc.datasets.settings import DataSettings
 from celloc.datasets.stream import RecordedStream
-from celloc.formats.tum import write_tum
+from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert, transform
 
 NO_OFFSET = np.zeros(6)

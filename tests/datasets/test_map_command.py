@@ -8,9 +8,9 @@ from scipy.spatial import KDTree
 
 from celloc import Trajectory
 from celloc.cli.main import main
-from celloc.formats.ply import write_ply
+from celloc.formats.clouds.ply import write_ply
+from celloc.formats.poses.tum import write_tum
 from celloc.formats.read import read_points
-from celloc.formats.tum import write_tum
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert, level_camera, transform
 from celloc.maps import voxel_grid
 from celloc.maps.voxel_grid import VoxelGrid

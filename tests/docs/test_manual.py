@@ -14,7 +14,7 @@ import pytest
 import celloc
 from celloc.cli.main import NOTHING_TRUSTED, main
 from celloc.formats import detect
-from celloc.formats.tum import write_tum
+from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert
 
 ROOT = Path(__file__).parents[2]

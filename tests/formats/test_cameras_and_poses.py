@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from celloc import Camera, InputError, Trajectory, read_camera, read_events, read_extrinsic, read_poses
+from celloc.formats.calibration.kalibr import write_camera
 from celloc.formats.description import describe
-from celloc.formats.kalibr import write_camera
-from celloc.formats.tum import write_tum
+from celloc.formats.poses.tum import write_tum
 
 POINTS = np.random.default_rng(0).uniform([-1, -1, 2], [1, 1, 3], (20, 3))
 TRAJECTORY = writers.make_trajectory(start_us=1_403_715_524_907_143)

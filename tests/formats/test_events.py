@@ -7,8 +7,9 @@ from formats import writers
 from formats.writers import CAMERA, EVENT_WRITERS, SIZE, START_US, make_events, same_events
 
 from celloc import Events, InputError, read_camera, read_events
-from celloc.formats import recording, table
-from celloc.formats.dsec_events import write_events
+from celloc.formats import recording
+from celloc.formats.containers import table
+from celloc.formats.events.dsec import write_events
 
 # Enough for several pages, RAW blocks and blocks of text.
 EVENTS = make_events(130_000)

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from celloc import Camera, Events, Trajectory
-from celloc.formats.dsec_events import write_events
-from celloc.formats.ply import write_ply
-from celloc.formats.zstandard import zstd
+from celloc.formats.clouds.ply import write_ply
+from celloc.formats.containers.zstandard import zstd
+from celloc.formats.events.dsec import write_events
 from celloc.geometry.poses import make_pose
 
 SIZE = (346, 260)

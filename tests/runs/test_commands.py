@@ -13,10 +13,10 @@ from oracle import CAMERA, POINTS, SIGMAS, Oracle, at, drive, edges, rough
 
 import celloc
 from celloc.cli.main import main
-from celloc.formats.dsec_events import write_events
-from celloc.formats.kalibr import write_camera
-from celloc.formats.ply import write_ply
-from celloc.formats.tum import write_tum
+from celloc.formats.calibration.kalibr import write_camera
+from celloc.formats.clouds.ply import write_ply
+from celloc.formats.events.dsec import write_events
+from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert, make_pose, moved, pose_distance
 
 TIMES = np.arange(1, 11) / 10

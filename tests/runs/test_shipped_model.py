@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 import celloc
-from celloc.formats.kalibr import write_camera
-from celloc.formats.tum import write_tum
+from celloc.formats.calibration.kalibr import write_camera
+from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert
 
 

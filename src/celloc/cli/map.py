@@ -26,7 +26,7 @@ def run(
         extrinsic: A file with T_body_lidar, if the poses are those of a body.
     """
     from celloc.datasets.scans import merged_map, posed_scans, scan_files
-    from celloc.formats.ply import write_ply
+    from celloc.formats.clouds.ply import write_ply
     from celloc.formats.read import read_extrinsic, read_poses
 
     if out.suffix.lower() != ".ply":

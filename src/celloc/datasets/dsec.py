@@ -14,7 +14,7 @@ from celloc.arrays import Array
 from celloc.datasets.frames import EventFile, Frames
 from celloc.datasets.scene import Scene, Take, split_in_time
 from celloc.errors import InputError
-from celloc.formats.dsec_depth import read_disparity_points, read_disparity_times, read_rectification
+from celloc.formats.clouds.dsec_disparity import read_disparity_points, read_disparity_times, read_rectification
 from celloc.formats.read import read_camera
 from celloc.geometry.trajectory import Trajectory
 from celloc.maps.point_map import PointMap

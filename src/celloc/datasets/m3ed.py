@@ -10,8 +10,8 @@ from celloc.arrays import Array
 from celloc.datasets.frames import EventFile, Frames
 from celloc.datasets.scene import Scene, Take, split_in_time
 from celloc.errors import InputError
-from celloc.formats.hdf5 import read_m3ed_extrinsic
-from celloc.formats.m3ed_rig import read_right_camera_pose
+from celloc.formats.calibration.m3ed_rig import read_right_camera_pose
+from celloc.formats.containers.hdf5 import read_m3ed_extrinsic
 from celloc.formats.read import read_camera, read_map, read_poses
 from celloc.geometry.poses import invert, transform
 from celloc.geometry.trajectory import Trajectory

@@ -1,1 +1,1 @@
-"""One module for each file format."""
+"""Readers and writers, grouped by what the files hold. `read` is the way in."""

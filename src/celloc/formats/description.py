@@ -7,12 +7,12 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.errors import InputError
-from celloc.formats.calibration import Calibration
+from celloc.formats.calibration.intrinsics import Intrinsics
 from celloc.formats.detect import contents
 from celloc.formats.parts import Address, FileName, Kind, Part, named, reading
+from celloc.formats.poses.text import NoTimes
 from celloc.formats.read import open_recording, read_camera
-from celloc.formats.recording import Recording
-from celloc.formats.text_poses import NoTimes
+from celloc.formats.recording import EventRecording
 from celloc.geometry.trajectory import Trajectory
 from celloc.progress import progress
 
@@ -57,7 +57,7 @@ def _facts(part: Part, address: Address) -> Facts:
         return {"count": len(without.poses), "bounds": _bounds(without.poses[:, :3, 3]), "note": str(without)}
 
 
-def _events(recording: Recording) -> Facts:
+def _events(recording: EventRecording) -> Facts:
     first, last = recording.span_us
     count, on, right, bottom = 0, 0, 0, 0
     for block in filter(len, progress(recording.blocks(), "Counting events", unit="block")):
@@ -70,7 +70,7 @@ def _events(recording: Recording) -> Facts:
         camera = read_camera(None, recording)
     except InputError:
         return facts
-    return _camera(Calibration(camera, (camera.width, camera.height)), None) | facts
+    return _camera(Intrinsics(camera, (camera.width, camera.height)), None) | facts
 
 
 def _map(chunks: Iterator[Array]) -> Facts:
@@ -84,7 +84,7 @@ def _map(chunks: Iterator[Array]) -> Facts:
     return {"count": count, "not_finite": total - count, "bounds": _bounds(np.array(corners))}
 
 
-def _camera(calibration: Calibration, size: tuple[int, int] | None) -> Facts:
+def _camera(calibration: Intrinsics, size: tuple[int, int] | None) -> Facts:
     optics, size = calibration.optics, calibration.size or size
     facts: Facts = {"width": size[0], "height": size[1]} if size else {}
     facts |= dict(zip(("fx", "fy", "cx", "cy"), optics.intrinsics.tolist(), strict=True))

@@ -9,20 +9,20 @@ from celloc.formats.parts import Address, Kind, Part
 
 # Modules are imported only when their format turns up, which keeps the start quick.
 _SIGNATURES = {
-    "hdf5": rb"\x89HDF\r\n|MATLAB 7\.3",
-    "ply": rb"(?i)ply\s",
-    "pcd": rb"(\s*#.*\n)*\s*(VERSION|FIELDS) |# \.PCD",
-    "las": rb"LASF",
-    "numpy_files": rb"\x93NUMPY",
-    "aedat4": rb"#!AER-DAT",
+    "containers.hdf5": rb"\x89HDF\r\n|MATLAB 7\.3",
+    "clouds.ply": rb"(?i)ply\s",
+    "clouds.pcd": rb"(\s*#.*\n)*\s*(VERSION|FIELDS) |# \.PCD",
+    "clouds.las": rb"LASF",
+    "containers.numpy_files": rb"\x93NUMPY",
+    "events.aedat4": rb"#!AER-DAT",
     "bags": rb"#ROSBAG|\x89MCAP|SQLite format 3|rosbag2_bagfile_information",
     "model": rb"(?s).{4}\0\0\0\0\{\"",
 }
 _SUFFIXES = {
-    "prophesee": (".raw", ".dat"),
-    "numpy_files": (".npz",),
-    "kitti_scan": (".bin",),
-    "documents": (".yaml", ".yml", ".json"),
+    "events.prophesee": (".raw", ".dat"),
+    "containers.numpy_files": (".npz",),
+    "clouds.kitti_scan": (".bin",),
+    "calibration.documents": (".yaml", ".yml", ".json"),
 }
 _BINARY_SUFFIXES = (".h5", ".hdf5", ".ply", ".pcd", ".las", ".laz", ".npy", ".aedat4", ".bag", ".mcap", ".db3")
 _ARCHIVES = rb"PK\x03\x04|\x1f\x8b|\x28\xb5\x2f\xfd|BZh|\xfd7zXZ|7z\xbc\xaf"
@@ -51,7 +51,7 @@ def _module(path: Path) -> str:
         if re.match(signature, head):
             return module
     if binary and head.startswith(b"% "):
-        return "prophesee"
+        return "events.prophesee"
     for module, suffixes in _SUFFIXES.items():
         if suffix in suffixes and (binary or suffix != ".dat"):
             return module
@@ -64,6 +64,5 @@ def _module(path: Path) -> str:
     if binary:
         raise InputError("Its format is not one that celloc reads. 'celloc inspect --help' lists those.")
     keys = re.findall(rb"(?m)^[ \t]*[A-Za-z_]\w*:(?:\s|$)", head)
-    return (
-        "documents" if (len(keys) > 3 and not re.search(rb"(?m)^-?\d", head)) or head.startswith(b"%YAML") else "text"
-    )
+    is_yaml = (len(keys) > 3 and not re.search(rb"(?m)^-?\d", head)) or head.startswith(b"%YAML")
+    return "calibration.documents" if is_yaml else "containers.text"

@@ -47,7 +47,7 @@ class Address:
 
 @dataclass(frozen=True)
 class Part:
-    """One thing in a file. `load` gives a Recording, chunks of points, a Calibration, a Trajectory or a 4x4 pose.
+    """One thing in a file. `load` gives a EventRecording, chunks of points, a Intrinsics, a Trajectory or a 4x4 pose.
 
     `label` holds further words that say which sensor it belongs to. `usual` marks the part that the format's
     convention puts first.

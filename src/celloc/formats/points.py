@@ -8,8 +8,8 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.errors import InputError
+from celloc.formats.containers.table import TextTable
 from celloc.formats.parts import cut_short
-from celloc.formats.table import Table
 
 CHUNK_POINTS = 1 << 20
 MAX_POINTS = 2_000_000_000
@@ -63,7 +63,7 @@ def text_points(path: Path, start: int, count: int, names: Sequence[str]) -> Ite
     axes, found = xyz_of(names), 0
     check_count(count)
     if count:
-        table = Table(path, start)
+        table = TextTable(path, start)
         if table.width < len(names):
             raise InputError(f"Its rows have {table.width} values, but its header names {len(names)}. Export it again.")
         for rows in table.chunks(count):

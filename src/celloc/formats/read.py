@@ -13,10 +13,10 @@ from itertools import islice
 from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.source import EventSource
-from celloc.formats.calibration import Calibration
+from celloc.formats.calibration.intrinsics import Intrinsics
 from celloc.formats.detect import contents
 from celloc.formats.parts import FRAME_CAMERA, Address, FileName, Kind, Part, named, only, reading
-from celloc.formats.recording import Recording
+from celloc.formats.recording import EventRecording
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA
 from celloc.geometry.trajectory import Trajectory
@@ -26,15 +26,15 @@ _SENSORS = [(128, 128), (240, 180), (304, 240), (320, 240), (346, 260), (320, 32
 _NOUNS = {"map": "a map", "camera": "a calibration", "extrinsic": "an extrinsic", "model": "a model"}
 
 
-def read_events(path: FileName) -> Recording:
+def read_events(path: FileName) -> EventRecording:
     """Open a recording; its events are read when they are asked for. Of M3ED's and MVSEC's two, the left is taken."""
     address = Address.parse(path)
     with reading(address.path):
         return open_recording(_usual(_candidates(address, "events"), address), address)
 
 
-def open_recording(part: Part, address: Address) -> Recording:
-    recording: Recording = part.load()
+def open_recording(part: Part, address: Address) -> EventRecording:
+    recording: EventRecording = part.load()
     recording.name, recording.size = part.name, address.size or recording.size
     return recording
 
@@ -64,9 +64,9 @@ def read_camera(path: FileName | None = None, events: EventSource | None = None)
     Give `events` where you have them. They pick their own camera among several, and supply the sensor's size where
     the file lacks it. Without them, cam0 or the left camera is taken.
     """
-    if path is None and not isinstance(events, Recording):
+    if path is None and not isinstance(events, EventRecording):
         raise InputError("These events hold no calibration. Give a calibration file.")
-    address = Address(events.path) if path is None and isinstance(events, Recording) else Address.parse(path or "")
+    address = Address(events.path) if path is None and isinstance(events, EventRecording) else Address.parse(path or "")
     with reading(address.path):
         parts = _candidates(address, "camera")
         if events is None:
@@ -80,7 +80,7 @@ def read_camera(path: FileName | None = None, events: EventSource | None = None)
             raise InputError(
                 f"Its only calibration, {part.name}, is that of a frame camera. Give the event camera's (--camera)."
             )
-        calibration: Calibration = part.load()
+        calibration: Intrinsics = part.load()
         return calibration.camera(calibration.size or address.size or _sensor_size(calibration, events, address))
 
 
@@ -110,7 +110,7 @@ def _usual(parts: list[Part], address: Address) -> Part:
 
 def _of_these_events(parts: list[Part], events: EventSource | None) -> list[Part]:
     """Narrow down by what is known of the events: their topic or group, the side they are named after, their size."""
-    if not isinstance(events, Recording) or len(parts) == 1:
+    if not isinstance(events, EventRecording) or len(parts) == 1:
         return parts
     place = "/".join(events.name.strip("/").split("/")[: -1 if events.name.endswith("events") else None])
     sides = _sides(events.name) or _sides(events.path.name) or _sides(events.path.resolve().parent.name)
@@ -137,7 +137,7 @@ def _stated_size(part: Part) -> tuple[int, int] | None:
         return None
 
 
-def _sensor_size(calibration: Calibration, events: EventSource | None, address: Address) -> tuple[int, int]:
+def _sensor_size(calibration: Intrinsics, events: EventSource | None, address: Address) -> tuple[int, int]:
     """The events' own, or else the smallest sensor on the market that holds them and is centred as the lens is."""
     if events is not None and events.size:
         return events.size

@@ -22,7 +22,7 @@ _BLOCK_ROWS = 1 << 21
 NO_EVENTS = "It holds no events. Check that the camera was recording."
 
 
-class Recording(EventSource):
+class EventRecording(EventSource):
     """`name` is the topic or group that the events come from, in a file that can hold several streams."""
 
     path: Path
@@ -78,7 +78,7 @@ class Recording(EventSource):
         """Blocks that together hold at least the events in [start, end)."""
 
 
-class BlockRecording(Recording):
+class BlockRecording(EventRecording):
     """Blocks that can be decoded one by one, given the (N, 2) times of each one's first and last event."""
 
     def __init__(self, path: Path, spans: Array, decode: Callable[[int], Events], size: tuple[int, int] | None) -> None:
@@ -96,7 +96,7 @@ class BlockRecording(Recording):
         return map(self._decode, np.flatnonzero(wanted).tolist())
 
 
-class RowRecording(Recording):
+class RowRecording(EventRecording):
     """`count` rows in order of time, of which `rows(slice)` reads any run, and `times(slice)` only the times."""
 
     def __init__(

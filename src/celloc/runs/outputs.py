@@ -16,8 +16,8 @@ from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.files import replacing
 from celloc.formats.parts import Address
+from celloc.formats.poses.tum import tum_header, tum_row
 from celloc.formats.times import seconds_text
-from celloc.formats.tum import tum_header, tum_row
 from celloc.geometry.poses import invert
 from celloc.localizer import Estimate
 from celloc.runs.settings import RunSettings

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from celloc.errors import InputError
 from celloc.files import replacing
-from celloc.formats.dsec_events import write_events
-from celloc.formats.kalibr import write_camera
-from celloc.formats.ply import write_ply
-from celloc.formats.tum import write_tum
+from celloc.formats.calibration.kalibr import write_camera
+from celloc.formats.clouds.ply import write_ply
+from celloc.formats.events.dsec import write_events
+from celloc.formats.poses.tum import write_tum
 from celloc.geometry.trajectory import Trajectory
 from celloc.progress import progress
 from celloc.simulator.recording import Recording

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from celloc.events.packet import Events
-from celloc.formats.tum import write_tum
+from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import invert, offset_pose, random_offsets
 from celloc.geometry.trajectory import Trajectory
 from celloc.localizer import Estimate, Localizer

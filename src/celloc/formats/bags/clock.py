@@ -12,7 +12,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.formats.bags.packets import Packet
-from celloc.formats.evt import EVT3_PERIOD_US
+from celloc.formats.events.evt import EVT3_PERIOD_US
 
 # Not the very least, which one wrong stamp could set.
 _LEAST_DELAYED = 0.1

@@ -10,7 +10,7 @@ from celloc.formats.bags import clock
 from celloc.formats.bags.packets import ARRAY, Packet, decode, parse
 from celloc.formats.bags.storage import FOREVER_NS, Bag
 from celloc.formats.parts import decoding
-from celloc.formats.recording import DISORDER_US, NO_EVENTS, Recording
+from celloc.formats.recording import DISORDER_US, NO_EVENTS, EventRecording
 
 _BLOCK_NS = 50_000_000
 _BLOCKS_A_SECOND = 10**9 // _BLOCK_NS
@@ -20,7 +20,7 @@ _EVT3_MEMORY_BYTES = 1 << 16
 _EVT3_MEMORY_BLOCKS = (1, 4, 20, 100)
 
 
-class BagRecording(Recording):
+class BagRecording(EventRecording):
     """A block is what the recorder received in 50 ms. Its events come out the same whatever was read before it."""
 
     def __init__(self, bag: Bag, topic: str) -> None:

@@ -10,9 +10,9 @@ from rosbags.typesys.store import Typestore
 from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.formats.bags.storage import Bag
-from celloc.formats.calibration import Calibration
+from celloc.formats.calibration.intrinsics import Intrinsics
 from celloc.formats.parts import decoding
-from celloc.formats.pose_rows import from_quaternions, trajectory_from
+from celloc.formats.poses.checked import from_quaternions, trajectory_from
 from celloc.formats.times import microseconds
 from celloc.geometry.trajectory import Trajectory
 
@@ -65,12 +65,12 @@ def poses_from(rows: list[tuple[float, ...]]) -> Array:
     return from_quaternions(values[:, :3], values[:, 3:])
 
 
-def read_calibration(bag: Bag, topic: str) -> Calibration:
+def read_calibration(bag: Bag, topic: str) -> Intrinsics:
     info = first_message(bag, topic)
     matrix, distortion = (info.K, info.D) if bag.is_ros1 else (info.k, info.d)
     if not matrix[0]:
         raise InputError(f"{topic} is that of a camera that was never calibrated. Give a calibration file (--camera).")
-    return Calibration.of(matrix, info.distortion_model, distortion, (info.width, info.height))
+    return Intrinsics.of(matrix, info.distortion_model, distortion, (info.width, info.height))
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.formats.bags.storage import Bag, Message
-from celloc.formats.evt import EVT3, Decoder
+from celloc.formats.events.evt import EVT3, Decoder
 from celloc.formats.parts import decoding
 
 ARRAY = "array"

@@ -16,9 +16,9 @@ from rosbags.rosbag1 import Reader as Ros1Reader
 from rosbags.rosbag2.storage_mcap import McapReader
 
 from celloc.errors import InputError
-from celloc.formats.documents import load_document
+from celloc.formats.calibration.documents import load_document
+from celloc.formats.containers.zstandard import ZSTD_SIGNATURE, zstd
 from celloc.formats.parts import COPY_AGAIN, decoding, reading
-from celloc.formats.zstandard import ZSTD_SIGNATURE, zstd
 
 Message = tuple[int, bytes]
 """When the recorder received it, in nanoseconds, and its bytes."""

@@ -6,10 +6,10 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.errors import InputError
-from celloc.formats.columns import TIME_NAME
+from celloc.formats.containers.table import TextTable
+from celloc.formats.events.columns import TIME_NAME
 from celloc.formats.parts import KITTI_POSES, Address, reading
-from celloc.formats.pose_rows import from_quaternions, matrix_pose, rigid, trajectory_from
-from celloc.formats.table import Table
+from celloc.formats.poses.checked import from_quaternions, matrix_pose, rigid, trajectory_from
 from celloc.formats.times import UNIX_NANOSECONDS, microseconds, unit_in_name
 from celloc.geometry.trajectory import Trajectory
 
@@ -29,14 +29,14 @@ class NoTimes(InputError):
         self.poses = poses
 
 
-def pose_format(table: Table) -> str | None:
+def pose_format(table: TextTable) -> str | None:
     order = _order(table)
     if order:
         return "TUM" if order == _TUM_ORDER else "EuRoC" if order == _EUROC_ORDER else "table of poses"
     return KITTI_POSES if table.width in (12, 13) else None
 
 
-def looks_like_poses(table: Table) -> bool:
+def looks_like_poses(table: TextTable) -> bool:
     """Whether most rows have a rotation where poses do. Zeros and NaN count, so that such a file is told its fault."""
     order = _order(table)
     if table.path.suffix.lower() == ".tum" or table.column(rf"([\w.]+\.)?{_QUATERNION}w") is not None:
@@ -47,7 +47,7 @@ def looks_like_poses(table: Table) -> bool:
     return np.mean(~(np.abs(lengths - 1) > 0.1) | (lengths == 0)) >= 0.5
 
 
-def read_poses(table: Table, address: Address) -> Trajectory:
+def read_poses(table: TextTable, address: Address) -> Trajectory:
     if "_pose_evo_gt" in address.path.name.lower():
         raise InputError(
             "M3ED's _pose_evo_gt.txt pairs each position with the inverse rotation, and is not in the map's frame. "
@@ -75,17 +75,17 @@ def read_poses(table: Table, address: Address) -> Trajectory:
     return trajectory_from(microseconds(rows[:, 0], unit), from_quaternions(rows[:, 1:4], rows[:, 4:]))
 
 
-def _is_euroc_from_zero(table: Table, times: Array) -> bool:
+def _is_euroc_from_zero(table: TextTable, times: Array) -> bool:
     """A simulator's clock starts near zero. EuRoC's columns mean nanoseconds, unless the steps are too small for it."""
     euroc = table.column(r"p_rs_r_x.*") is not None if table.names else table.width == _EUROC_WIDTH
     return euroc and len(times) > 1 and np.median(np.diff(times)) > _LEAST_EUROC_STEP
 
 
-def is_transform(table: Table) -> bool:
+def is_transform(table: TextTable) -> bool:
     return table.first_rows.shape in ((4, 4), (3, 4), (1, 16), (1, 12), (1, 7))
 
 
-def read_transform(table: Table) -> Array:
+def read_transform(table: TextTable) -> Array:
     """A matrix, or one row of tx ty tz qx qy qz qw."""
     values = table.first_rows
     if not is_transform(table):
@@ -93,7 +93,7 @@ def read_transform(table: Table) -> Array:
     return from_quaternions(values[:, :3], values[:, 3:])[0] if table.width == 7 else matrix_pose(values)
 
 
-def _order(table: Table) -> list[int] | None:
+def _order(table: TextTable) -> list[int] | None:
     """The columns of time, tx, ty, tz, qx, qy, qz and qw."""
 
     def columns(*names: str) -> list[int]:
@@ -126,7 +126,7 @@ def _kitti_times(address: Address, poses: Array) -> Array:
             f"Put times.txt beside the poses, or name the file: '{path.name}#path/to/times.txt'.",
         )
     with reading(times_path):
-        table = Table(times_path)
+        table = TextTable(times_path)
         if table.width != 1:
             raise InputError(f"Its rows have {table.width} numbers. Give one time, in seconds, on each row.")
         return microseconds(np.ravel(table.rows()), address.unit or "s")

@@ -25,7 +25,7 @@ _COMMENT = re.compile(rb"(?!%b)(#|%%|//).*" % _FAILED_CELL.pattern)
 _DECIMAL_COMMA = re.compile(rb'\d,\d[\deE+-]*([;|\s]+[-+\d]|")|\d[;|\s]+[-+]?\d+,\d')
 
 
-class Table:
+class TextTable:
     """The rows from byte `start` of a file on.
 
     `names` are the columns' names in lower case, if a header gives them. `leading` is a short row of numbers before

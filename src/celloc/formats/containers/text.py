@@ -6,18 +6,19 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.errors import InputError
-from celloc.formats import text_events, text_poses
-from celloc.formats.calibration import Calibration
-from celloc.formats.columns import event_order
+from celloc.formats.calibration.intrinsics import Intrinsics
+from celloc.formats.containers.table import TextTable
+from celloc.formats.events import text as text_events
+from celloc.formats.events.columns import event_order
 from celloc.formats.parts import Address, Kind, Part, cut_short
-from celloc.formats.table import Table
+from celloc.formats.poses import text as text_poses
 
 _MAP_SUFFIXES = (".xyz", ".pts", ".xyzn", ".xyzrgb", ".asc")
 
 
 def parts(address: Address, kind: Kind | None) -> list[Part]:
     """What the table looks like. Where that is unclear, it is the kind that was asked for, or else a map."""
-    table = Table(address.path)
+    table = TextTable(address.path)
     offered: dict[Kind, Part] = {
         "events": Part("events", "text", lambda: text_events.read_events(table, address)),
         "map": Part("map", "XYZ text", lambda: _points(table)),
@@ -35,7 +36,7 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
     return [offered[kinds[0] if kinds else "map"]]
 
 
-def _likely_kinds(table: Table) -> list[Kind]:
+def _likely_kinds(table: TextTable) -> list[Kind]:
     rows, kinds = table.first_rows, list[Kind]()
     if table.path.suffix.lower() in _MAP_SUFFIXES:
         return ["map"]
@@ -55,7 +56,7 @@ def _likely_kinds(table: Table) -> list[Kind]:
     return kinds
 
 
-def _points(table: Table) -> Iterator[Array]:
+def _points(table: TextTable) -> Iterator[Array]:
     axes, found = [column for axis in "xyz" if (column := table.column(axis)) is not None], 0
     for rows in table.chunks():
         if table.width < 3 or 0 < len(axes) < 3:
@@ -66,8 +67,8 @@ def _points(table: Table) -> Iterator[Array]:
         raise cut_short(int(table.leading[0]), found, "points")
 
 
-def _calibration(table: Table) -> Calibration:
+def _calibration(table: TextTable) -> Intrinsics:
     rows = table.first_rows
     if len(rows) != 1 or table.width < 4:
         raise InputError("It is not a calibration. Give a YAML file, or one row of fx fy cx cy k1 k2 p1 p2 k3.")
-    return Calibration.of(rows[0, :4], "radtan", rows[0, 4:], table.leading or None)
+    return Intrinsics.of(rows[0, :4], "radtan", rows[0, 4:], table.leading or None)

@@ -113,7 +113,7 @@ EVT3 = Encoding("EVT 3", 2, lambda data: np.frombuffer(data, "<u2").copy(), _evt
 
 
 @dataclass(frozen=True)
-class Summary:
+class Census:
     """`strays` counts words of no known type and events outside the sensor, which the vendor's decoder drops too."""
 
     count: int
@@ -133,9 +133,9 @@ class Decoder:
         """For a stream that need not begin by stating the low part of its time, or either part."""
         self.state[[_LOW, _HIGH] if high_too else _LOW] = 0
 
-    def skip(self, data: bytes) -> Summary:
+    def skip(self, data: bytes) -> Census:
         count = self._encoding.loop(self._encoding.words(data), self.state, self._size, _columns(0))
-        return Summary(count, *self.state[_FIRST_US:].tolist())
+        return Census(count, *self.state[_FIRST_US:].tolist())
 
     def decode(self, data: bytes, count: int | None = None) -> Events:
         """`count`, if it is known from `skip`, saves a pass."""

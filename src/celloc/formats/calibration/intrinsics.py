@@ -26,14 +26,14 @@ _RECALIBRATE = "Calibrate it as a pinhole camera with radtan (plumb_bob) or equi
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Intrinsics:
     """`optics` is a camera whose width and height mean nothing; `size` holds them, if the file does."""
 
     optics: Camera
     size: tuple[int, int] | None
 
     @classmethod
-    def of(cls, intrinsics: Any, model: Any, distortion: Any, size: Any) -> "Calibration":
+    def of(cls, intrinsics: Any, model: Any, distortion: Any, size: Any) -> "Intrinsics":
         """`intrinsics` is fx, fy, cx, cy or a 3x3 matrix."""
         values, coefficients = numbers(intrinsics, "intrinsics"), numbers(distortion, "distortion coefficients")
         if len(values) == 9 and np.allclose(values[[3, 6, 7, 8]], [0, 0, 0, 1]):
@@ -61,7 +61,7 @@ class Calibration:
         return cls(camera, (camera.width, camera.height))
 
     @classmethod
-    def from_kalibr(cls, entry: Mapping[str, Any]) -> "Calibration":
+    def from_kalibr(cls, entry: Mapping[str, Any]) -> "Intrinsics":
         """From the keys that Kalibr, DSEC and M3ED share."""
         if str(entry.get("camera_model", "pinhole")).strip().lower() != "pinhole":
             raise InputError(f"The camera model {entry['camera_model']!r} is not supported. {_RECALIBRATE}")

@@ -11,11 +11,11 @@ from numpy.lib import format as npy
 
 from celloc.arrays import Array
 from celloc.errors import InputError
-from celloc.formats.columns import SAMPLE_ROWS, column_recording, event_names, event_order, matrix_recording
+from celloc.formats.containers.stored_array import StoredArray
+from celloc.formats.events.columns import SAMPLE_ROWS, column_recording, event_names, event_order, matrix_recording
 from celloc.formats.parts import Address, Kind, Part, decoding
 from celloc.formats.points import CHUNK_POINTS, stacked
-from celloc.formats.pose_rows import matrix_pose
-from celloc.formats.stored_array import StoredArray
+from celloc.formats.poses.checked import matrix_pose
 
 MAX_COMPRESSED_BYTES = 4 << 30
 _MAX_ARRAYS = 256

@@ -6,7 +6,7 @@ import h5py
 
 from celloc.arrays import Array
 from celloc.formats.parts import decoding, reading
-from celloc.formats.pose_rows import matrix_pose
+from celloc.formats.poses.checked import matrix_pose
 
 
 def read_right_camera_pose(data_path: Path) -> Array:

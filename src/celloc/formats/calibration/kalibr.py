@@ -10,9 +10,9 @@ import yaml
 
 from celloc.arrays import Array
 from celloc.files import replacing
-from celloc.formats.calibration import Calibration, numbers
+from celloc.formats.calibration.intrinsics import Intrinsics, numbers
 from celloc.formats.parts import FileName, Part
-from celloc.formats.pose_rows import matrix_pose
+from celloc.formats.poses.checked import matrix_pose
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import invert
 
@@ -38,7 +38,7 @@ def parts(document: Mapping[str, Any]) -> Iterator[Part]:
             continue
         label = str(entry.get("rostopic", ""))
         if "intrinsics" in entry and not isinstance(entry["intrinsics"], Mapping):
-            yield Part("camera", "Kalibr", partial(Calibration.from_kalibr, entry), name, label, name == "cam0")
+            yield Part("camera", "Kalibr", partial(Intrinsics.from_kalibr, entry), name, label, name == "cam0")
         for key, value in entry.items():
             if frames := re.fullmatch(r"T_(?:cam(?:era)?_(imu|lidar|body)|(imu|lidar|body)_cam(?:era)?)", str(key)):
                 load = partial(_transform, value, bool(frames[1]))

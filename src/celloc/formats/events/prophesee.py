@@ -9,10 +9,10 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.packet import Events
-from celloc.formats.evt import EVT2, EVT3, EVT21, EVT21_LEGACY, Decoder, Encoding
+from celloc.formats.containers.stored_array import StoredArray
+from celloc.formats.events.evt import EVT2, EVT3, EVT21, EVT21_LEGACY, Decoder, Encoding
 from celloc.formats.parts import COPY_AGAIN, Address, Kind, Part
-from celloc.formats.recording import NO_EVENTS, BlockRecording, Recording, RowRecording
-from celloc.formats.stored_array import StoredArray
+from celloc.formats.recording import NO_EVENTS, BlockRecording, EventRecording, RowRecording
 
 _BLOCK_BYTES = 1 << 19
 _HEADER_BYTES = 1 << 16
@@ -76,18 +76,18 @@ def _stated_size(header: dict[str, str]) -> tuple[int, int] | None:
     return (int(sides[1]), int(sides[2])) if sides else None
 
 
-def _raw(path: Path, start: int, encoding: Encoding, size: tuple[int, int] | None, t0_us: int) -> Recording:
+def _raw(path: Path, start: int, encoding: Encoding, size: tuple[int, int] | None, t0_us: int) -> EventRecording:
     """One pass notes the decoder's state at each block, so that any block can be decoded by itself later."""
     if (path.stat().st_size - start) % encoding.word_bytes:
         raise InputError(f"The file is cut short, in the middle of an event. {COPY_AGAIN}")
-    decoder, states, summaries = Decoder(encoding, size), [], []
+    decoder, states, censuses = Decoder(encoding, size), [], []
     decoder.assume_zero()
     with path.open("rb") as file:
         file.seek(start)
         while data := file.read(_BLOCK_BYTES):
             states.append(decoder.state.copy())
-            summaries.append(summary := decoder.skip(data))
-            if summary.strays > max(_MAX_STRAY_SHARE * summary.count, 100):
+            censuses.append(census := decoder.skip(data))
+            if census.strays > max(_MAX_STRAY_SHARE * census.count, 100):
                 raise InputError(
                     f"From byte {file.tell() - len(data):,} on, it is not valid {encoding.name}"
                     f"{f' for a {size[0]}x{size[1]} sensor' if size else ''}. Check its header, or copy it again."
@@ -98,15 +98,15 @@ def _raw(path: Path, start: int, encoding: Encoding, size: tuple[int, int] | Non
             file.seek(start + block * _BLOCK_BYTES)
             data = file.read(_BLOCK_BYTES)
         whole = len(data) - len(data) % encoding.word_bytes
-        events = Decoder(encoding, size, states[block]).decode(data[:whole], summaries[block].count)
+        events = Decoder(encoding, size, states[block]).decode(data[:whole], censuses[block].count)
         events.t_us += t0_us
         return events.in_order()
 
-    spans = np.array([(each.first_us, each.last_us) if each.count else (0, -1) for each in summaries])
+    spans = np.array([(each.first_us, each.last_us) if each.count else (0, -1) for each in censuses])
     return BlockRecording(path, spans + t0_us, decode, size)
 
 
-def _dat(path: Path, start: int, version: str | None, size: tuple[int, int] | None, t0_us: int) -> Recording:
+def _dat(path: Path, start: int, version: str | None, size: tuple[int, int] | None, t0_us: int) -> EventRecording:
     with path.open("rb") as file:
         file.seek(start)
         if not start or file.read(2) not in _DAT_PIXEL_EVENTS:

@@ -4,22 +4,22 @@ import numpy as np
 
 from celloc.errors import InputError
 from celloc.events.packet import Events
-from celloc.formats.columns import EVENT_NAMES, events_from, required_order
+from celloc.formats.containers.table import TextTable
+from celloc.formats.events.columns import EVENT_NAMES, events_from, required_order
 from celloc.formats.parts import Address
-from celloc.formats.recording import DISORDER_US, BlockRecording, Recording, span_of
-from celloc.formats.table import Table
+from celloc.formats.recording import DISORDER_US, BlockRecording, EventRecording, span_of
 from celloc.formats.times import unit_in_name, unit_of_event_times
 
 _END_BYTES = 1 << 12
 
 
-def named_order(table: Table) -> list[int]:
+def named_order(table: TextTable) -> list[int]:
     """The columns of t, x, y and polarity, if the header names them all."""
     found = [column for name in EVENT_NAMES if (column := table.column(name)) is not None]
     return found if len(found) == 4 else []
 
 
-def read_events(table: Table, address: Address) -> Recording:
+def read_events(table: TextTable, address: Address) -> EventRecording:
     t, x, y, p = named_order(table) or required_order(table.first_rows)
     stated = unit_in_name(table.names[t]) if table.names else None
     unit = address.unit or stated or unit_of_event_times(next(table.chunks())[:, t])

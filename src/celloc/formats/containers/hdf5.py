@@ -12,11 +12,11 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.errors import InputError
-from celloc.formats.calibration import Calibration
-from celloc.formats.columns import column_recording, event_names, matrix_recording
+from celloc.formats.calibration.intrinsics import Intrinsics
+from celloc.formats.events.columns import column_recording, event_names, matrix_recording
 from celloc.formats.parts import Address, Kind, Part, decoding, reading
-from celloc.formats.pose_rows import rigid, trajectory_from
-from celloc.formats.recording import Recording
+from celloc.formats.poses.checked import rigid, trajectory_from
+from celloc.formats.recording import EventRecording
 from celloc.formats.times import microseconds
 from celloc.geometry.poses import invert
 from celloc.geometry.trajectory import Trajectory
@@ -79,7 +79,7 @@ def _guarded(load: Callable[..., object], *arguments: object) -> object:
         return load(*arguments)
 
 
-def _events(address: Address, group: h5py.Group, names: list[str]) -> Recording:
+def _events(address: Address, group: h5py.Group, names: list[str]) -> EventRecording:
     columns = {name: _readable(group[name]) for name in names}
     offsets = [place["t_offset"][()] for place in (group, group.parent) if "t_offset" in place]
     unit = address.unit or ("us" if offsets or "ms_map_idx" in group else None)
@@ -88,7 +88,7 @@ def _events(address: Address, group: h5py.Group, names: list[str]) -> Recording:
     return recording
 
 
-def _matrix_events(address: Address, data: h5py.Dataset) -> Recording:
+def _matrix_events(address: Address, data: h5py.Dataset) -> EventRecording:
     recording = matrix_recording(address.path, _readable(data), address.unit)
     recording.size = _size(data.parent)
     return recording
@@ -125,10 +125,10 @@ def _size(group: h5py.Group) -> tuple[int, int] | None:
     return None
 
 
-def _m3ed_calibration(group: h5py.Group) -> Calibration:
+def _m3ed_calibration(group: h5py.Group) -> Intrinsics:
     names = {name: group[name].asstr()[()] for name in ("camera_model", "distortion_model") if name in group}
     numbers = {name: group[name][()] for name in ("intrinsics", "distortion_coeffs", "resolution") if name in group}
-    return Calibration.from_kalibr(names | numbers)
+    return Intrinsics.from_kalibr(names | numbers)
 
 
 def _m3ed_poses(group: h5py.Group, path: Path) -> Trajectory:

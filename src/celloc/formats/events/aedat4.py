@@ -11,16 +11,16 @@ import numpy as np
 
 from celloc.errors import InputError
 from celloc.events.packet import Events
+from celloc.formats.containers.zstandard import zstd
 from celloc.formats.parts import Address, Kind, Part, cut_short, decoding
-from celloc.formats.recording import BlockRecording, Recording, span_of
-from celloc.formats.zstandard import zstd
+from celloc.formats.recording import BlockRecording, EventRecording, span_of
 
 _SIGNATURE = b"#!AER-DAT4.0\r\n"
 _EVENT = np.dtype({"names": ["t", "x", "y", "on"], "formats": ["<i8", "<i2", "<i2", "u1"], "itemsize": 16})
 _MAX_PACKET_BYTES = 1 << 30
 
 
-class _Table:
+class _FlatBuffersTable:
     """A FlatBuffers table, whose fields are numbered as in its schema."""
 
     def __init__(self, data: bytes, pointer: int) -> None:
@@ -53,7 +53,7 @@ class _File:
         if self._read(0, len(_SIGNATURE)) != _SIGNATURE:
             raise InputError("Of AEDAT, only version 4 is supported. Convert it with iniVation's DV.")
         data = self._read(len(_SIGNATURE) + 4, *struct.unpack("<I", self._read(len(_SIGNATURE), 4)))
-        header = _Table(data, 0)
+        header = _FlatBuffersTable(data, 0)
         self._first_packet = len(_SIGNATURE) + 4 + len(data)
         self._compression, self._table_at = header.number(0, "<i"), header.number(1, "<q", -1)
         start, length = header.vector(2)
@@ -72,7 +72,7 @@ class _File:
 
     def events(self, place: int, size: int) -> Events:
         data = self._unpacked(place, size)
-        start, count = _Table(data, 4).vector(0)
+        start, count = _FlatBuffersTable(data, 4).vector(0)
         records = np.frombuffer(data, _EVENT, count, start)
         return Events(records["t"], records["x"], records["y"], records["on"]).in_order()
 
@@ -89,8 +89,8 @@ class _File:
 
     def _listed_times(self, stream: int) -> list[tuple[int, int]]:
         data = self._unpacked(self._table_at, self._size - self._table_at)
-        start, count = _Table(data, 4).vector(0)
-        entries = (_Table(data, start + 4 * index) for index in range(count))
+        start, count = _FlatBuffersTable(data, 4).vector(0)
+        entries = (_FlatBuffersTable(data, start + 4 * index) for index in range(count))
         return [(entry.number(3, "<q"), entry.number(4, "<q")) for entry in entries if entry.number(1, "<i") == stream]
 
     def _unpacked(self, place: int, size: int) -> bytes:
@@ -126,7 +126,7 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
     return found
 
 
-def _recording(file: _File, stream: int, size: tuple[int, int] | None) -> Recording:
+def _recording(file: _File, stream: int, size: tuple[int, int] | None) -> EventRecording:
     def decode(block: int) -> Events:
         with decoding("AEDAT"):
             return file.events(*packets[block, :2].tolist())

@@ -9,10 +9,10 @@ from typing import Any
 import yaml
 
 from celloc.errors import InputError
-from celloc.formats import kalibr
-from celloc.formats.calibration import Calibration, numbers
+from celloc.formats.calibration import kalibr
+from celloc.formats.calibration.intrinsics import Intrinsics, numbers
 from celloc.formats.parts import Address, Kind, Part, decoding
-from celloc.formats.pose_rows import matrix_pose
+from celloc.formats.poses.checked import matrix_pose
 
 MAX_BYTES = 1 << 20
 _LARGEST_TANGENTIAL = 0.005
@@ -69,7 +69,7 @@ def _dsec_parts(document: Mapping[str, Any]) -> Iterator[Part]:
         if isinstance(entry, dict) and "camera_matrix" in entry:
             raw_events = entry.get("camera_type") == "event" and not entry.get("is_rectified")
             label = f"events/{entry.get('camera_location')}" if raw_events else ""
-            yield Part("camera", "DSEC", partial(Calibration.from_kalibr, entry), str(name), label, name == "cam0")
+            yield Part("camera", "DSEC", partial(Intrinsics.from_kalibr, entry), str(name), label, name == "cam0")
 
 
 def _matrix_parts(document: Mapping[str, Any]) -> Iterator[Part]:
@@ -87,7 +87,7 @@ def _matrix_parts(document: Mapping[str, Any]) -> Iterator[Part]:
         yield Part("extrinsic", "matrix", lambda: matrix_pose(numbers(matrix, "transform")))
 
 
-def _matrix_calibration(fields: Mapping[str, Any], camera: str) -> Calibration:
+def _matrix_calibration(fields: Mapping[str, Any], camera: str) -> Intrinsics:
     def first(*keys: str) -> Any:
         return next((fields[key + end] for end in (camera, "") for key in keys if key + end in fields), None)
 
@@ -103,7 +103,7 @@ def _matrix_calibration(fields: Mapping[str, Any], camera: str) -> Calibration:
             "Add the line 'distortion_model: fisheye' or 'distortion_model: radtan'."
         )
     size = [first("imagewidth", "width"), first("imageheight", "height")]
-    return Calibration.of(
+    return Intrinsics.of(
         first(*_MATRIX_KEYS),
         model,
         distortion,
