@@ -11,8 +11,8 @@ from .localizer import Estimate as Estimate
 from .localizer import Localizer as Localizer
 from .maps.point_map import PointMap as PointMap
 from .methods.checkpoint import load_model as load_model
-from .runs.pipeline import localize_files as localize_files
-from .runs.pipeline import track_files as track_files
+from .runs.localize import localize_files as localize_files
 from .runs.settings import RunSettings as RunSettings
 from .runs.settings import TrackSettings as TrackSettings
+from .runs.track import track_files as track_files
 from .tracking.tracker import Tracker as Tracker

@@ -9,7 +9,8 @@ from scipy.spatial.transform import Rotation
 import celloc
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA as FORWARD
 from celloc.geometry.poses import invert, make_pose, moved
-from celloc.runs.diagnosis import MAX_SOLVES, clock_advice
+from celloc.runs.clocks import clock_advice
+from celloc.runs.diagnosis import MAX_SOLVES
 from celloc.runs.review import Review
 
 T_US = yard.times(6)

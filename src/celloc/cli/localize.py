@@ -16,7 +16,7 @@ def run(settings: Annotated[RunSettings, tyro.conf.arg(name=""), tyro.conf.FlagC
 
     Example: celloc localize --map map.pcd --events events.h5 --camera camera.yaml --init rough.tum --out run
     """
-    from celloc.runs.pipeline import localize_files
+    from celloc.runs.localize import localize_files
 
     outcome = localize_files(settings)
     print(outcome)

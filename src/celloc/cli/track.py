@@ -16,7 +16,7 @@ def run(settings: Annotated[TrackSettings, tyro.conf.arg(name=""), tyro.conf.Fla
 
     Example: celloc track --map map.pcd --events events.h5 --camera camera.yaml --init "2 0.5 1.2 90" --out run
     """
-    from celloc.runs.pipeline import track_files
+    from celloc.runs.track import track_files
 
     outcome = track_files(settings)
     print(outcome)

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from celloc.metrics import error_vectors, score
 from celloc.report.pictures import map_over_events, save_png, side_by_side
-from celloc.runs.pipeline import Outcome, localize_files
+from celloc.runs.localize import localize_files
+from celloc.runs.pipeline import Outcome
 from celloc.runs.settings import RunSettings
 from celloc.simulator.export import FILES, write_recording
 from celloc.simulator.recording import Recording, Scenario

@@ -1,7 +1,6 @@
 """When few poses are trusted: undo each usual mistake on a few frames, and name the one whose undoing helps."""
 
 import copy
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -24,7 +23,6 @@ _FRAMES_FOR_FOCAL, _WRONG_FOCAL = 5, 0.015
 _MAX_RESCALED_POINTS = 5_000_000
 _T_BODY_FRD_CAMERA = np.array([[0.0, 0, 1, 0], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
 _T_OPENGL_CAMERA = np.diag([1.0, -1, -1, 1])
-_TIME_UNITS = (("milliseconds", "ms", 1e3), ("microseconds", "us", 1e6), ("nanoseconds", "ns", 1e9))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,22 +77,6 @@ def diagnose(
         "pictures in report.html: if the map shows another place than the events do, check the guesses and "
         "--time-offset; if it shows the same place, the scene may have too few edges in depth."
     )
-
-
-def clock_advice(poses_span_us: tuple[int, int], events_span_us: tuple[int, int]) -> str:
-    """The likely remedy for poses whose times miss those of the events."""
-    (pose_start, pose_end), (start, end) = map(int, poses_span_us), map(int, events_span_us)
-    pose_length, length = pose_end - pose_start, end - start
-    for unit, short, scale in _TIME_UNITS:
-        # Clocks that start near zero overlap at any scale, so the lengths must also agree better than they did.
-        longer = pose_length > math.sqrt(scale) * length if pose_length else start > length
-        if longer and pose_start / scale <= end and start <= pose_end / scale:
-            return f"The poses' times look like {unit}: add #{short} to the pose file's name."
-        shorter = pose_length * math.sqrt(scale) < length
-        if shorter and pose_start * scale <= end and start <= pose_end * scale:
-            return f"The poses' times are {scale:,.0f} times too small, or the events' too large: check both units."
-    offset_s = (start - pose_start) / 1e6
-    return f"If the clocks differ and both files start at the same moment, give --time-offset {offset_s:.6f}."
 
 
 def focal_advice(zooms: Sequence[float]) -> list[str]:

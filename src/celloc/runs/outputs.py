@@ -20,7 +20,7 @@ from celloc.formats.poses.tum import tum_header, tum_row
 from celloc.formats.times import seconds_text
 from celloc.geometry.poses import invert
 from celloc.localizer import Estimate
-from celloc.runs.settings import RunSettings
+from celloc.runs.settings import CommonSettings
 
 POSES, BODY, FRAMES, REPORT, RECORD = RESULTS = "poses.tum", "body.tum", "frames.csv", "report.html", "run.json"
 _UPPER = np.triu_indices(6)
@@ -29,7 +29,7 @@ _POSE_COLUMNS += [f"cov_{row}{column}" for row, column in zip(*_UPPER, strict=Tr
 COLUMNS = ["time", "status", "reason", *_POSE_COLUMNS, "solve_ms", "read_ms"]
 
 
-def check_out(settings: RunSettings) -> Path:
+def check_out(settings: CommonSettings) -> Path:
     """The folder for the results, which must not take the place of an input."""
     out = Path(settings.out).expanduser()
     if out.exists() and not out.is_dir():

@@ -7,18 +7,20 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from celloc.geometry.trajectory import Trajectory
 from celloc.localizer import Estimate
 from celloc.methods.checkpoint import model_hash
 from celloc.metrics import Score, error_vectors, score
 from celloc.progress import progress
-from celloc.runs.answers import EachGuess, Frame, FromFirstGuess
-from celloc.runs.inputs import Inputs
+from celloc.runs.job import Frame, Job
 from celloc.runs.outputs import FRAMES, POSES, REPORT, check_out, writing
 from celloc.runs.review import Review
-from celloc.runs.settings import RunSettings, TrackSettings
+from celloc.runs.settings import CommonSettings
+
+OnFrame = Callable[[Frame], object]
+Settings = TypeVar("Settings", bound=CommonSettings)
 
 FORMAT_VERSION = 1
 _FILE_FLAGS = ("map", "events", "camera", "init", "extrinsic", "odometry", "truth", "model")
@@ -47,22 +49,12 @@ class Outcome:
         return "\n".join([self.verdict, *reasons, *self.advice, place])
 
 
-def localize_files(settings: RunSettings, on_frame: Callable[[Frame], object] | None = None) -> Outcome:
-    """Answer once for each guess. `on_frame` sees each answer as soon as its row is on the disk."""
+def run_job(make_job: Callable[[Settings], Job], settings: Settings, on_frame: OnFrame | None) -> Outcome:
     out = check_out(settings)
-    return _run(EachGuess(Inputs(settings)), out, on_frame)
-
-
-def track_files(settings: TrackSettings, on_frame: Callable[[Frame], object] | None = None) -> Outcome:
-    """Answer from the first guess until the events end."""
-    out = check_out(settings)
-    return _run(FromFirstGuess(Inputs(settings), settings), out, on_frame)
-
-
-def _run(job: EachGuess | FromFirstGuess, out: Path, on_frame: Callable[[Frame], object] | None) -> Outcome:
-    inputs, settings = job.inputs, job.inputs.settings
+    job = make_job(settings)
+    inputs = job.inputs
     localizer, estimates = inputs.localizer(), []
-    guesses = inputs.guesses if isinstance(job, EachGuess) else None
+    guesses = job.guesses if job.command == "localize" else None
     review = Review(
         localizer,
         settings.init_error,
@@ -72,7 +64,7 @@ def _run(job: EachGuess | FromFirstGuess, out: Path, on_frame: Callable[[Frame],
         guesses,
         settings.rerun,
     )
-    with writing(out, _record(job.command, inputs), inputs.T_body_camera) as outputs:
+    with writing(out, _record(job), inputs.T_body_camera) as outputs:
         facts = {flag.capitalize(): str(given) for flag in _FILE_FLAGS if (given := getattr(settings, flag, None))}
         report = partial(review.finish, outputs.folder / REPORT, f"celloc {job.command}")
         try:
@@ -102,11 +94,12 @@ def _score(estimates: list[Estimate], truth: Trajectory | None) -> Score | None:
     return score([error_vectors(truth.at([estimate.t_us for estimate in covered]), poses)])
 
 
-def _record(command: str, inputs: Inputs) -> dict[str, Any]:
+def _record(job: Job) -> dict[str, Any]:
+    inputs = job.inputs
     return {
         "format_version": FORMAT_VERSION,
         "version": version("celloc"),
-        "command": command,
+        "command": job.command,
         "model_hash": model_hash(inputs.settings.model),
         "working_directory": Path.cwd(),
         "settings": asdict(inputs.settings),
@@ -118,7 +111,7 @@ def _record(command: str, inputs: Inputs) -> dict[str, Any]:
             },
             "camera": asdict(inputs.camera),
             "T_body_camera": None if inputs.T_body_camera is None else inputs.T_body_camera.tolist(),
-            "guesses": len(inputs.guesses),
+            "guesses": len(job.guesses or ()),
         },
     }
 

@@ -5,15 +5,13 @@ from pathlib import Path
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunSettings:
+class CommonSettings:
     map: Path
     """The point cloud, in metres."""
     events: Path
     """The recording. Where a file holds several cameras or topics, name one after #: drive.bag#/left/events."""
     camera: Path | None = None
     """The calibration. May be left out where the recording holds it."""
-    init: str | Path
-    """A file of rough poses, or a typed "x y z yaw_degrees": a level body, x forward, in a z-up map."""
     out: Path
     """The folder for the results."""
     model: str | Path = "fast"
@@ -35,7 +33,15 @@ class RunSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrackSettings(RunSettings):
+class RunSettings(CommonSettings):
+    init: str | Path
+    """A file of rough poses, or a typed "x y z yaw_degrees": a level body, x forward, in a z-up map."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrackSettings(CommonSettings):
+    init: str | Path | None = None
+    """A file of rough poses, or a typed "x y z yaw_degrees": a level body, x forward, in a z-up map."""
     odometry: Path | None = None
     """Poses in any fixed frame, at any rate. Only their changes are used."""
     rate: float = 10.0

@@ -1,0 +1,21 @@
+"""Advice for files whose clocks disagree."""
+
+import math
+
+_TIME_UNITS = (("milliseconds", "ms", 1e3), ("microseconds", "us", 1e6), ("nanoseconds", "ns", 1e9))
+
+
+def clock_advice(poses_span_us: tuple[int, int], events_span_us: tuple[int, int]) -> str:
+    """The likely remedy for poses whose times miss those of the events."""
+    (pose_start, pose_end), (start, end) = map(int, poses_span_us), map(int, events_span_us)
+    pose_length, length = pose_end - pose_start, end - start
+    for unit, short, scale in _TIME_UNITS:
+        # Clocks that start near zero overlap at any scale, so the lengths must also agree better than they did.
+        longer = pose_length > math.sqrt(scale) * length if pose_length else start > length
+        if longer and pose_start / scale <= end and start <= pose_end / scale:
+            return f"The poses' times look like {unit}: add #{short} to the pose file's name."
+        shorter = pose_length * math.sqrt(scale) < length
+        if shorter and pose_start * scale <= end and start <= pose_end * scale:
+            return f"The poses' times are {scale:,.0f} times too small, or the events' too large: check both units."
+    offset_s = (start - pose_start) / 1e6
+    return f"If the clocks differ and both files start at the same moment, give --time-offset {offset_s:.6f}."

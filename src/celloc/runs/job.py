@@ -1,0 +1,54 @@
+"""What `localize` and `track` each give to the pipeline."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from celloc.arrays import Array
+from celloc.events.packet import Events
+from celloc.geometry.trajectory import Trajectory
+from celloc.localizer import Estimate, Localizer
+from celloc.runs.inputs import Inputs
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """An estimate as it is made, with what it was made from. Only the estimate and the guess outlive the step."""
+
+    estimate: Estimate
+    T_map_guess: Array | None = None
+    """When tracking, the prediction."""
+    events: Events | None = None
+    read_ms: float = 0.0
+
+
+class Job(ABC):
+    """A way to answer a recording. Building one checks its inputs, before the map is read or anything is written."""
+
+    command: ClassVar[str]
+    count: int
+    """How many frames will come."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self.inputs = inputs
+        self.init_error = inputs.settings.init_error
+        self.guesses: Trajectory | None = None
+        """The user's own guesses that the job starts from, which the diagnosis tests."""
+        self.notes: list[str] = []
+        """Sentences for the summary. They are read when the run is over."""
+
+    @abstractmethod
+    def frames(self, localizer: Localizer) -> Iterator[Frame]:
+        """Each frame's row reaches the disk before the next is asked for."""
+
+    def revised(self, estimates: list[Estimate]) -> list[Estimate]:
+        """The rows that replace those of `frames` once all have come. Their number and times may differ."""
+        return estimates
+
+    def timed_window(self, end_us: int) -> tuple[Events, float]:
+        """A window of events, and the milliseconds that reading it took."""
+        started = time.perf_counter()
+        events = self.inputs.window(end_us)
+        return events, 1000 * (time.perf_counter() - started)
