@@ -55,14 +55,14 @@ def test_bad_input_is_refused_and_nothing_is_lost(tmp_path, capsys):
     assert "one of the scans" in capsys.readouterr().err
 
 
-@given(st.integers(0, 1000), st.integers(1, 8))
-def test_a_voxel_holds_the_mean_of_its_points_however_they_arrive(seed, pieces):
-    points = np.random.default_rng(seed).uniform(-1, 1, (300, 3))
+@given(st.integers(0, 1000), st.integers(1, 8), st.sampled_from([3, 4]))
+def test_a_voxel_holds_the_mean_of_its_points_however_they_arrive(seed, pieces, columns):
+    points = np.random.default_rng(seed).uniform(-1, 1, (300, columns))
     grid = VoxelGrid(0.5, np.zeros(3))
     for piece in np.array_split(points, pieces):
         grid.add(piece)
         grid.points()
-    cells = np.floor(points / 0.5)
+    cells = np.floor(points[:, :3] / 0.5)
     means = [points[(cells == cell).all(axis=1)].mean(axis=0) for cell in np.unique(cells, axis=0)]
     np.testing.assert_allclose(grid.points(), means, atol=1e-5)
 
