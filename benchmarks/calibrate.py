@@ -12,8 +12,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 from validation_set import NO_RIGHT_ANSWER, Answer, answer, validation_queries
 
-import celloc
-from celloc.methods.checkpoint import save_model
+from celloc.methods.checkpoint import load_trainable, save_model
 from celloc.methods.fast.trust import CAUTIOUS_JUDGE, NEAR_MISS, WRONG_PLACE, judge_with
 from celloc.methods.judge import Check, Judge
 from celloc.progress import progress
@@ -57,7 +56,7 @@ def fit_judge(answers: list[Answer]) -> Judge:
 
 
 def main(model: str, out: Path, cache: Path, places: int = 130, seed: int = 1) -> None:
-    method = celloc.load_model(model)
+    method = load_trainable(model)
     method.judge = CAUTIOUS_JUDGE
     queries = progress(validation_queries(places, seed, cache), "Solving")
     method.judge = fit_judge([answer(query, method) for query in queries])

@@ -12,7 +12,7 @@ from trust import table
 from validation_set import Query, answer
 
 import celloc
-from celloc.methods.method import Sample
+from celloc.methods.base import Sample
 from celloc.progress import progress
 from celloc.simulator.lidar import Lidar
 from celloc.simulator.recording import Recording, Scenario

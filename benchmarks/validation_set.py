@@ -12,7 +12,7 @@ from celloc.datasets.simulated import random_film, sample_of
 from celloc.events.packet import WINDOW_US
 from celloc.files import replacing
 from celloc.geometry.poses import offset_pose, random_offsets
-from celloc.methods.method import Method, Sample
+from celloc.methods.base import Method, Sample
 from celloc.metrics import WRONG_DEGREES, WRONG_METRES, error_sizes, error_vectors
 from celloc.progress import progress
 from celloc.simulator.scenes import VALIDATION_SCENES

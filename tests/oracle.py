@@ -4,8 +4,8 @@ import numpy as np
 
 import celloc
 from celloc.geometry.poses import change_between, level_camera, moved
+from celloc.methods.base import Matches, Method, Solution
 from celloc.methods.judge import Check, Judge
-from celloc.methods.method import Matches, Method, Solution
 
 CAMERA = celloc.Camera(64, 48, 50.0, 50.0, 31.5, 23.5)
 POINTS = np.random.default_rng(0).uniform(-20, 20, (500, 3))
@@ -45,10 +45,8 @@ class Oracle(Method):
     """`truth(seconds)` is a pose, or None where nothing fits. Most of its error changes only slowly."""
 
     judge = Judge((Check({"fits": 1}, 1, "the map does not fit the events"),))
-    prepare = loss = optimizer = None
 
     def __init__(self, truth=drive):
-        super().__init__(None)
         self.truth, self.priors, self.windows = truth, [], []
 
     def error(self, t_us):

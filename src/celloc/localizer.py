@@ -14,9 +14,8 @@ from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import checked_pose, sigmas
 from celloc.maps.point_map import PointMap
+from celloc.methods.base import Matches, Method, NoPose, Prior
 from celloc.methods.checkpoint import load_model
-from celloc.methods.device import checked_device
-from celloc.methods.method import Matches, Method, NoPose, Prior
 
 Status = Literal["ok", "uncertain", "failed", "coasting", "lost"]
 DEFAULT_INIT_ERROR = (0.5, 5.0)
@@ -71,7 +70,7 @@ class Localizer:
         if seed < 0:
             raise InputError(f"The seed is {seed}. Give one that is 0 or more.")
         self.point_map, self.camera, self.seed = point_map, camera, seed
-        self.method = (model if isinstance(model, Method) else load_model(model)).to(checked_device(device)).eval()
+        self.method = (model if isinstance(model, Method) else load_model(model)).on_device(device)
 
     def localize(
         self,

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from celloc.methods.method import Sample
+from celloc.methods.base import Sample
 
 
 @pytest.fixture(autouse=True)

@@ -9,6 +9,7 @@ from scipy.ndimage import gaussian_filter, label
 from celloc import Camera, Events, Localizer, PointMap
 from celloc.geometry.poses import change_between, invert, offset_pose, pose_distance, random_offsets, transform
 from celloc.maps.render import depth_points
+from celloc.methods.base import NoPose
 from celloc.methods.cell import pnp
 from celloc.methods.cell.inputs import Framing
 from celloc.methods.cell.method import Cell
@@ -17,7 +18,6 @@ from celloc.methods.cell.refinement import refined
 from celloc.methods.cell.selection import keep_probability, select
 from celloc.methods.cell.settings import Inference, Recipe, Training, preset
 from celloc.methods.cell.skeleton import skeleton
-from celloc.methods.method import NoPose
 
 SETTINGS = replace(
     preset("cell", Recipe(crop=(384, 288), ceiling=15, completion="sparse"), width=0.05),

@@ -10,7 +10,7 @@ from celloc.evaluation.results import SceneResults, average, change
 from celloc.evaluation.scoring import RECORD, measure
 from celloc.evaluation.table import Table
 from celloc.geometry.poses import level_camera, offset_pose, transform
-from celloc.methods.method import Matches, Sample
+from celloc.methods.base import Matches, Sample
 
 VIEW = Camera(640, 480, 500.0, 500.0, 320.0, 240.0)
 T_MAP_TRUE = level_camera([100.0, 50.0, 2.0], 0.7)

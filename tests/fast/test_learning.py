@@ -4,11 +4,11 @@ import torch
 from torch.utils.data import default_collate
 
 import celloc
-from celloc.methods.checkpoint import SHIPPED_MODEL, save_model
+from celloc.methods.base import Sample
+from celloc.methods.checkpoint import SHIPPED_MODEL, load_trainable, save_model
 from celloc.methods.fast.method import Fast
 from celloc.methods.fast.settings import FastSettings
 from celloc.methods.judge import Check, Judge
-from celloc.methods.method import Sample
 
 TINY = FastSettings(channels=(8, 16, 16, 16), crop=(128, 96), learning_rate=0.02)
 
@@ -40,7 +40,7 @@ def test_a_tiny_network_learns_the_poses_of_its_batch(recording):
 @torch.no_grad()
 def test_the_shipped_model_fits_examples_only_with_their_own_events(recording):
     torch.manual_seed(0)
-    method = celloc.load_model()
+    method = load_trainable()
     batch = batch_of(method, recording, 6)
     assert method.loss(batch, 0)["coarse_point"] < -1
     # Were the map's border or a place in the image to give the answer away, this would still score.
@@ -49,9 +49,9 @@ def test_the_shipped_model_fits_examples_only_with_their_own_events(recording):
 
 def test_a_checkpoint_keeps_its_settings_weights_and_judge(tmp_path):
     method = Fast(TINY)
-    method.judge = Judge((*celloc.load_model().judge.checks, Check({"peak": 1.0}, float("inf"), "never trusted")), 1.5)
+    method.judge = Judge((*load_trainable().judge.checks, Check({"peak": 1.0}, float("inf"), "never trusted")), 1.5)
     save_model(method, tmp_path / "tiny.safetensors")
-    loaded = celloc.load_model(tmp_path / "tiny.safetensors")
+    loaded = load_trainable(tmp_path / "tiny.safetensors")
     assert (loaded.settings, loaded.judge) == (TINY, method.judge)
     assert all(map(torch.equal, loaded.state_dict().values(), method.state_dict().values()))
 
@@ -60,4 +60,4 @@ def test_a_checkpoint_keeps_its_settings_weights_and_judge(tmp_path):
 def test_a_cut_checkpoint_is_refused(tmp_path, length):
     (tmp_path / "cut.safetensors").write_bytes(SHIPPED_MODEL.read_bytes()[:length])
     with pytest.raises(celloc.InputError, match=r"cut\.safetensors: not a celloc model"):
-        celloc.load_model(tmp_path / "cut.safetensors")
+        load_trainable(tmp_path / "cut.safetensors")

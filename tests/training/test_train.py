@@ -10,8 +10,8 @@ from dataset_layouts import SMALL_CELL, write_own
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toy_method import Toy
 
-from celloc import load_model
 from celloc.cli.main import main
+from celloc.methods.checkpoint import load_trainable
 
 TESTS = Path(__file__).parents[1]
 
@@ -27,7 +27,7 @@ def toy(data, out, *flags):
 
 
 def weights(path):
-    return load_model(path, Toy).state_dict()
+    return load_trainable(path, Toy).state_dict()
 
 
 def logged(out, tag):
@@ -129,7 +129,7 @@ def test_bad_flags_are_explained(data, tmp_path, capsys, flags, message):
 def test_the_shipped_model_can_be_fine_tuned(data, tmp_path):
     sizes = ["--steps", "2", "--batch-size", "1", "--held-out", "1", "--validations", "1"]
     assert main(["train", "--from", "fast", "--data", data, "--out", str(tmp_path), *sizes]) == 0
-    shipped, tuned = load_model(), load_model(tmp_path / "last.safetensors")
+    shipped, tuned = load_trainable(), load_trainable(tmp_path / "last.safetensors")
     largest = max((old - new).abs().max() for old, new in zip(shipped.parameters(), tuned.parameters(), strict=True))
     assert 0 < largest < 0.02 and tuned.judge == shipped.judge
 

@@ -16,7 +16,7 @@ from celloc.geometry.camera import Camera
 from celloc.geometry.poses import offset_pose
 from celloc.geometry.trajectory import Trajectory
 from celloc.maps.point_map import PointMap
-from celloc.methods.method import Sample
+from celloc.methods.base import Sample
 
 MapAt = Callable[[int], PointMap]
 """Gives the map of the frame at a time."""

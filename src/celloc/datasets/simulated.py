@@ -8,7 +8,7 @@ import numpy as np
 from celloc.events.packet import WINDOW_US, Events
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import offset_pose, random_offsets
-from celloc.methods.method import Sample
+from celloc.methods.base import Sample
 from celloc.simulator.scenes import TRAINING_SCENES, VALIDATION_SCENES
 from celloc.simulator.sensor import SensorModel
 from celloc.simulator.snapshots import Snapshot

@@ -22,8 +22,9 @@ from celloc.evaluation.scoring import GUESS, score_models
 from celloc.evaluation.table import Table, write_markdown
 from celloc.evaluation.tables import comparison_table, frame_table, summary_table
 from celloc.localizer import Estimate, Localizer, guess_covariance
+from celloc.methods.base import Sample
 from celloc.methods.checkpoint import model_hash
-from celloc.methods.method import Method, Sample
+from celloc.methods.trainable import TrainableMethod
 from celloc.runs.review import Review
 from celloc.training.loop import BEST
 from celloc.training.models import load, with_changes
@@ -95,7 +96,7 @@ def _checkpoint(name: str, scene: Scene) -> str | Path:
 
 
 def _scored(
-    scene: Scene, models: Mapping[str, Method], queries: Queries, device: str, folder: Path | None
+    scene: Scene, models: Mapping[str, TrainableMethod], queries: Queries, device: str, folder: Path | None
 ) -> SceneResults:
     reviews: dict[str, Review] = {}
 

@@ -14,7 +14,7 @@ from celloc.datasets.scene import Scene, require_files
 from celloc.errors import InputError
 from celloc.evaluation.protocol import Protocol
 from celloc.geometry.poses import random_offsets
-from celloc.methods.method import Sample
+from celloc.methods.base import Sample
 
 _COLUMNS = ("tx", "ty", "tz", "rx", "ry", "rz")
 _PUBLISHED_FORWARD_METRES = 0.1

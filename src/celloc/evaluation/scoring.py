@@ -8,8 +8,8 @@ from celloc.arrays import Array
 from celloc.evaluation.queries import Queries
 from celloc.geometry.poses import invert, make_pose, transform
 from celloc.localizer import Estimate, Localizer
+from celloc.methods.base import Method, Sample
 from celloc.methods.cell.settings import CellSettings
-from celloc.methods.method import Method, Sample
 from celloc.metrics import error_sizes, error_vectors
 from celloc.progress import progress
 from celloc.training.models import with_changes

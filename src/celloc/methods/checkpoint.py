@@ -12,8 +12,9 @@ import safetensors.torch
 
 from celloc.errors import InputError
 from celloc.files import replacing
+from celloc.methods.base import Method
 from celloc.methods.judge import Judge
-from celloc.methods.method import Method
+from celloc.methods.trainable import TrainableMethod
 
 FORMAT_VERSION = 1
 SHIPPED_MODEL = Path(__file__).with_name("fast") / "weights.safetensors"
@@ -38,24 +39,24 @@ def model_hash(model: str | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def method_class(name: str) -> type[Method]:
+def method_class(name: str) -> type[TrainableMethod]:
     """Import a method that the user names: a built-in one, or `module:Class`."""
     module, _, attribute = _BUILT_IN.get(name, name).partition(":")
     try:
         found = getattr(import_module(module), attribute)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"The method {name!r} cannot be imported ({error}). Name it as module:Class.") from error
-    if not (isinstance(found, type) and issubclass(found, Method)):
-        raise InputError(f"{name} is not a method. Derive it from celloc.methods.method.Method.")
+    if not (isinstance(found, type) and issubclass(found, TrainableMethod)):
+        raise InputError(f"{name} is not a method. Derive it from celloc.methods.trainable.TrainableMethod.")
     return found
 
 
-def method_name(method_type: type[Method]) -> str:
+def method_name(method_type: type[TrainableMethod]) -> str:
     path = f"{method_type.__module__}:{method_type.__qualname__}"
     return next((name for name, built_in in _BUILT_IN.items() if built_in == path), path)
 
 
-def save_model(method: Method, path: str | Path) -> None:
+def save_model(method: TrainableMethod, path: str | Path) -> None:
     header = _Header(FORMAT_VERSION, method_name(type(method)), msgspec.to_builtins(method.settings), method.judge)
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in method.state_dict().items()}
     # A limit may be infinite, which `json` keeps and msgspec would write as null.
@@ -64,8 +65,13 @@ def save_model(method: Method, path: str | Path) -> None:
         partial.write_bytes(safetensors.torch.save(tensors, metadata))
 
 
-def load_model(model: str | Path = "fast", method_type: type[Method] | None = None) -> Method:
-    """Load "fast", the shipped model, or a checkpoint.
+def load_model(model: str | Path = "fast", method_type: type[TrainableMethod] | None = None) -> Method:
+    """Load "fast", the shipped model, or a checkpoint, to estimate with."""
+    return load_trainable(model, method_type)
+
+
+def load_trainable(model: str | Path = "fast", method_type: type[TrainableMethod] | None = None) -> TrainableMethod:
+    """Load "fast" or a checkpoint as a PyTorch module.
 
     A file never chooses code to import: the checkpoint of a method from outside the package needs its `method_type`.
     """

@@ -1,15 +1,8 @@
-"""The device and the threads that a method runs on."""
-
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+"""The devices that PyTorch runs on."""
 
 import torch
 
 from celloc.errors import InputError
-
-First = TypeVar("First")
-Second = TypeVar("Second")
 
 
 def checked_device(name: str) -> torch.device:
@@ -28,15 +21,7 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def at_once(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
-    """Run two jobs, each on half of PyTorch's threads: that keeps the cores busy while one is in a serial loop."""
-    threads = torch.get_num_threads()
-    if threads == 1:
-        return first(), second()
-    torch.set_num_threads(threads // 2)
-    try:
-        with ThreadPoolExecutor(1) as pool:
-            other = pool.submit(second)
-            return first(), other.result()
-    finally:
-        torch.set_num_threads(threads)
+def synchronize(device: torch.device) -> None:
+    """Wait for the work that is queued on the device."""
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)

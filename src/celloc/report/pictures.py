@@ -19,7 +19,7 @@ from celloc.geometry.resampling import resample
 from celloc.maps.occlusion import visible_depth
 from celloc.maps.point_map import PointMap
 from celloc.maps.render import NEAR_METRES
-from celloc.methods.method import Matches
+from celloc.methods.base import Matches
 
 SIDE = 640
 _MAX_DOTS = 1500

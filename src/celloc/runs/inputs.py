@@ -3,7 +3,6 @@
 from celloc.formats.read import read_map
 from celloc.localizer import Localizer, guess_covariance
 from celloc.methods.checkpoint import load_model
-from celloc.methods.device import checked_device
 from celloc.runs.recording import CalibratedRecording
 from celloc.runs.settings import CommonSettings
 
@@ -17,6 +16,5 @@ class Inputs(CalibratedRecording):
 
     def localizer(self) -> Localizer:
         settings = self.settings
-        checked_device(settings.device)
-        model = load_model(settings.model)
+        model = load_model(settings.model).on_device(settings.device)
         return Localizer(read_map(settings.map), self.camera, model, settings.device, settings.seed)

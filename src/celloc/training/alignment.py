@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from celloc.methods.method import Sample
+from celloc.methods.base import Sample
 from celloc.report.pictures import map_over_events, save_png
 
 PANELS = 6

@@ -6,7 +6,8 @@ import numpy as np
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 from celloc.errors import InputError
-from celloc.methods.method import Batch, Method, NoPose, Sample
+from celloc.methods.base import NoPose, Sample
+from celloc.methods.trainable import Batch, TrainableMethod
 from celloc.training.plan import Plan
 from celloc.training.team import Team
 
@@ -17,7 +18,9 @@ _DRAWS = 20
 _TRAINING, _HELD_OUT = 0, 1
 
 
-def training_batches(method: Method, stream: Stream, plan: Plan, team: Team, first_step: int) -> Iterator[Batch]:
+def training_batches(
+    method: TrainableMethod, stream: Stream, plan: Plan, team: Team, first_step: int
+) -> Iterator[Batch]:
     loader = DataLoader(
         _Steps(method, stream, plan, team),
         batch_size=None,
@@ -31,7 +34,7 @@ def training_batches(method: Method, stream: Stream, plan: Plan, team: Team, fir
         yield batch
 
 
-def held_out_batches(method: Method, samples: Iterable[Sample], batch_size: int) -> list[Batch]:
+def held_out_batches(method: TrainableMethod, samples: Iterable[Sample], batch_size: int) -> list[Batch]:
     examples = []
     for index, sample in enumerate(samples):
         try:
@@ -44,7 +47,7 @@ def held_out_batches(method: Method, samples: Iterable[Sample], batch_size: int)
 
 
 class _Steps(Dataset[Batch | InputError]):
-    def __init__(self, method: Method, stream: Stream, plan: Plan, team: Team) -> None:
+    def __init__(self, method: TrainableMethod, stream: Stream, plan: Plan, team: Team) -> None:
         self.method, self.stream, self.plan, self.team = method, stream, plan, team
 
     def __getitem__(self, step: int) -> Batch | InputError:

@@ -8,7 +8,7 @@ from typing import Any
 from celloc.datasets.scene import Scene, require_files
 from celloc.datasets.stream import RecordedStream
 from celloc.errors import InputError
-from celloc.methods.method import Sample
+from celloc.methods.base import Sample
 from celloc.training.batches import Stream
 
 

@@ -10,7 +10,7 @@ import filelock
 
 from celloc.errors import InputError
 from celloc.methods.checkpoint import method_name, save_model
-from celloc.methods.method import Method
+from celloc.methods.trainable import TrainableMethod
 from celloc.training.alignment import PANELS, save_alignment
 from celloc.training.batches import held_out_batches, training_batches
 from celloc.training.data import TrainingData
@@ -25,7 +25,7 @@ STATE, LAST, BEST = "state.safetensors", "last.safetensors", "best.safetensors"
 _LINE_SECONDS, _SAVE_SECONDS = 30, 90
 
 
-def train(method: Method, data: TrainingData, settings: LoopSettings, out: Path, team: Team) -> Progress:
+def train(method: TrainableMethod, data: TrainingData, settings: LoopSettings, out: Path, team: Team) -> Progress:
     """Train into the folder `out`, or resume the run that it holds."""
     plan = Plan.of(settings, method, data.frames, team.size)
     identity = {"method": method_name(type(method)), "settings": method.settings, **data.identity}

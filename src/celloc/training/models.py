@@ -11,13 +11,13 @@ import torch
 
 from celloc.errors import InputError
 from celloc.methods.cell.settings import CellSettings, Preset, preset, scene_recipe
-from celloc.methods.checkpoint import load_model, method_class
-from celloc.methods.method import Method
+from celloc.methods.checkpoint import load_trainable, method_class
+from celloc.methods.trainable import TrainableMethod
 
 PRESETS = get_args(Preset)
 
 
-def named_class(method: str) -> type[Method]:
+def named_class(method: str) -> type[TrainableMethod]:
     """`fast`, a preset, or `module:Class`, whose module may lie in the working folder."""
     if method not in (*PRESETS, "fast") and ":" not in method:
         raise InputError(f"The method {method!r} is not known. Use fast, {', '.join(PRESETS)} or module:Class.")
@@ -26,20 +26,20 @@ def named_class(method: str) -> type[Method]:
     return method_class("cell" if method in PRESETS else method)
 
 
-def load(checkpoint: str | Path, method: str | None = None) -> Method:
+def load(checkpoint: str | Path, method: str | None = None) -> TrainableMethod:
     """A checkpoint of a built-in method opens as that method; any other opens as `method`."""
     outside = named_class(method) if method and ":" in method else None
     try:
-        return load_model(checkpoint)
+        return load_trainable(checkpoint)
     except InputError:
         if outside is None:
             raise
-        return load_model(checkpoint, outside)
+        return load_trainable(checkpoint, outside)
 
 
 def starting_model(
     method: str | None, start: str | None, changes: Sequence[str], recipe: str | None, seed: int
-) -> Method:
+) -> TrainableMethod:
     """A new model with the paper's settings for `recipe`, or one with the settings and weights of `start`."""
     source = load(start, method) if start else None
     method_type = named_class(method or "fast") if method or source is None else type(source)
@@ -51,7 +51,7 @@ def starting_model(
     return model
 
 
-def with_changes(model: Method, changes: Sequence[str]) -> Method:
+def with_changes(model: TrainableMethod, changes: Sequence[str]) -> TrainableMethod:
     """The same weights under other settings."""
     if not changes:
         return model
@@ -91,7 +91,9 @@ def _names(fields: dict[str, Any], prefix: str = "") -> list[str]:
     return [name for group in groups for name in group]
 
 
-def _default_settings(method_type: type[Method], method: str | None, recipe: str | None, source: Method | None) -> Any:
+def _default_settings(
+    method_type: type[TrainableMethod], method: str | None, recipe: str | None, source: TrainableMethod | None
+) -> Any:
     inherited = source.settings if source is not None and source.settings_type is method_type.settings_type else None
     if method_type.settings_type is not CellSettings:
         return inherited or method_type.settings_type()
@@ -102,7 +104,7 @@ def _default_settings(method_type: type[Method], method: str | None, recipe: str
     return inherited if method is None or wanted.network == inherited.network else wanted
 
 
-def _take_weights(model: Method, source: Method, name: str) -> None:
+def _take_weights(model: TrainableMethod, source: TrainableMethod, name: str) -> None:
     """Layers that the source lacks, such as a new head, keep their random start."""
     own = model.state_dict()
     fitting = {key: value for key, value in source.state_dict().items() if key in own and own[key].shape == value.shape}

@@ -5,7 +5,7 @@ from typing import Self
 
 from celloc.errors import InputError
 from celloc.methods.cell.settings import CellSettings
-from celloc.methods.method import Method
+from celloc.methods.trainable import TrainableMethod
 from celloc.training.settings import LoopSettings
 
 _PAPER_EPOCHS, _PAPER_BATCH = 100, 2
@@ -19,7 +19,7 @@ class Plan:
     settings: LoopSettings
 
     @classmethod
-    def of(cls, settings: LoopSettings, method: Method, frames: int | None, processes: int) -> Self:
+    def of(cls, settings: LoopSettings, method: TrainableMethod, frames: int | None, processes: int) -> Self:
         """What the settings leave open is the paper's choice, for the paper's method."""
         follows_paper = isinstance(method.settings, CellSettings)
         usual_batch = _PAPER_BATCH if follows_paper else _OTHER_BATCH

@@ -10,7 +10,7 @@ import torch
 
 from celloc.errors import InputError
 from celloc.files import replacing
-from celloc.methods.method import Method
+from celloc.methods.trainable import TrainableMethod
 
 FORMAT_VERSION = 1
 
@@ -27,7 +27,7 @@ class Progress:
     format_version: int = FORMAT_VERSION
 
 
-def save_state(path: Path, method: Method, optimizer: torch.optim.Optimizer, progress: Progress) -> None:
+def save_state(path: Path, method: TrainableMethod, optimizer: torch.optim.Optimizer, progress: Progress) -> None:
     tensors = {f"model/{name}": tensor for name, tensor in method.state_dict().items()}
     plain = {}
     for index, entries in optimizer.state_dict()["state"].items():
@@ -56,7 +56,7 @@ def read_progress(path: Path, identity: dict[str, Any]) -> Progress:
     return progress
 
 
-def load_state(path: Path, method: Method, optimizer: torch.optim.Optimizer) -> None:
+def load_state(path: Path, method: TrainableMethod, optimizer: torch.optim.Optimizer) -> None:
     weights: dict[str, torch.Tensor] = {}
     state = msgspec.json.decode(_metadata(path)["optimizer"], type=dict[int, dict[str, Any]])
     for key, tensor in safetensors.torch.load_file(path).items():

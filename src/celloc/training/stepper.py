@@ -8,7 +8,7 @@ import torch
 from torch.nn.parallel import DistributedDataParallel
 
 from celloc.methods.device import has_bfloat16
-from celloc.methods.method import Batch, Method
+from celloc.methods.trainable import Batch, TrainableMethod
 from celloc.training.plan import Plan
 from celloc.training.team import Team
 
@@ -16,7 +16,7 @@ _MAX_GRADIENT_NORM = 1.0
 
 
 class Stepper:
-    def __init__(self, method: Method, plan: Plan, team: Team, first_step: int) -> None:
+    def __init__(self, method: TrainableMethod, plan: Plan, team: Team, first_step: int) -> None:
         self.method, self.plan, self.team = method.to(team.device), plan, team
         precision = plan.settings.precision
         self.bfloat16 = has_bfloat16(team.device) if precision == "auto" else precision == "bfloat16"
@@ -74,7 +74,7 @@ class Stepper:
 class _Loss(torch.nn.Module):
     """DistributedDataParallel shares gradients only through `forward`."""
 
-    def __init__(self, method: Method) -> None:
+    def __init__(self, method: TrainableMethod) -> None:
         super().__init__()
         self.method = method
 

@@ -18,10 +18,10 @@ from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import invert, offset_pose, random_offsets
 from celloc.geometry.trajectory import Trajectory
 from celloc.localizer import Estimate, Localizer
+from celloc.methods.base import NoPose, Sample
 from celloc.methods.cell.method import Cell
 from celloc.methods.cell.refinement import refined
 from celloc.methods.cell.settings import Recipe, Training, preset
-from celloc.methods.method import NoPose, Sample
 from celloc.simulator.recording import Recording
 from celloc.tracking.tracker import Tracker
 

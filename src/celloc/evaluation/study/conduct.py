@@ -25,10 +25,11 @@ from celloc.evaluation.study.runtime import runtime
 from celloc.evaluation.table import Table, write_markdown
 from celloc.files import replacing
 from celloc.localizer import guess_covariance
+from celloc.methods.base import NoPose
 from celloc.methods.cell.method import Cell
 from celloc.methods.cell.settings import preset
-from celloc.methods.checkpoint import load_model, model_hash
-from celloc.methods.method import Method, NoPose
+from celloc.methods.checkpoint import load_trainable, model_hash
+from celloc.methods.trainable import TrainableMethod
 from celloc.training.data import recorded_data
 from celloc.training.job import train_model
 from celloc.training.loop import BEST
@@ -112,8 +113,8 @@ class Study:
     def _checkpoint(self, scene: Scene, row: design.Row) -> str | Path:
         return row.run if row.run == design.SHIPPED else self._folder(scene, row.run) / BEST
 
-    def _model(self, scene: Scene, row: design.Row) -> Method:
-        return with_changes(load_model(self._checkpoint(scene, row)), row.changes)
+    def _model(self, scene: Scene, row: design.Row) -> TrainableMethod:
+        return with_changes(load_trainable(self._checkpoint(scene, row)), row.changes)
 
     def _score(self, scene: Scene, rows: Mapping[str, design.Row]) -> SceneResults:
         queries, records = queries_of(scene, self.protocol), dict[str, Array]()

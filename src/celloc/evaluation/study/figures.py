@@ -13,13 +13,13 @@ from celloc.evaluation.curves import save_figure
 from celloc.evaluation.study.design import SELECTIONS
 from celloc.geometry.poses import invert, transform
 from celloc.maps.render import depth_points
+from celloc.methods.base import Sample
 from celloc.methods.cell.inputs import Framing
 from celloc.methods.cell.method import Cell
 from celloc.methods.cell.prediction import Prediction
 from celloc.methods.cell.refinement import edge_distance, event_edges, predicted_edges
 from celloc.methods.cell.selection import keep_probability, select
 from celloc.methods.cell.settings import Completion
-from celloc.methods.method import Sample
 
 
 def save_figures(folder: Path, model: Cell, sample: Sample) -> None:

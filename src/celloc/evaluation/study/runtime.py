@@ -9,10 +9,10 @@ import numpy as np
 import torch
 
 from celloc.evaluation.table import Table, figure
+from celloc.methods.base import NoPose, Sample
 from celloc.methods.cell.method import Cell
 from celloc.methods.cell.prediction import Prediction
 from celloc.methods.cell.settings import Inference
-from celloc.methods.method import NoPose, Sample
 
 _STAGES = {"inputs": "Inputs", "encoders": "Encoding", "updates": "Flow", "head": "Confidence head"}
 

@@ -10,9 +10,10 @@ from celloc.geometry.poses import invert, offset_pose, transform
 from celloc.maps.completion import complete
 from celloc.maps.cosine_occlusion import without_occluded
 from celloc.maps.render import depth_points
+from celloc.methods.base import NoPose, Sample
 from celloc.methods.cell.inputs import MIN_POINTS, Framing, landing, pinhole_pixels
 from celloc.methods.cell.settings import CellSettings
-from celloc.methods.method import Batch, NoPose, Sample
+from celloc.methods.trainable import Batch
 
 POSE_POINTS = 512
 _MAX_ROLL = np.radians(5)

@@ -14,8 +14,8 @@ from celloc.maps.completion import complete
 from celloc.maps.cosine_occlusion import without_occluded
 from celloc.maps.point_map import PointMap
 from celloc.maps.render import NEAR_METRES, render
+from celloc.methods.base import NoPose
 from celloc.methods.cell.settings import Recipe
-from celloc.methods.method import NoPose
 
 MIN_POINTS = 32
 

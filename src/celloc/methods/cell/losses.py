@@ -9,7 +9,7 @@ from celloc.methods.cell.network import Output
 from celloc.methods.cell.pose_loss import pose_loss
 from celloc.methods.cell.pose_solver import Correspondences
 from celloc.methods.cell.settings import STRIDE, Training
-from celloc.methods.method import Batch
+from celloc.methods.trainable import Batch
 
 _DECAY = 0.8
 _EPSILON = 1e-8

@@ -1,6 +1,7 @@
 """The paper's method: recurrent flow from depth to events, confidence, PnP and edge refinement."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
 from celloc.maps.point_map import PointMap
+from celloc.methods.base import Prior, Sample, Solution
 from celloc.methods.cell.examples import training_example
 from celloc.methods.cell.inputs import Framing
 from celloc.methods.cell.losses import objective
@@ -19,15 +21,16 @@ from celloc.methods.cell.prediction import Prediction
 from celloc.methods.cell.settings import CellSettings, Inference
 from celloc.methods.cell.solving import solve
 from celloc.methods.cell.trust import JUDGE
-from celloc.methods.method import Batch, Method, Prior, Sample, Solution
+from celloc.methods.device import synchronize
 from celloc.methods.muon import Muon
 from celloc.methods.stopwatch import Stopwatch
+from celloc.methods.trainable import Batch, TrainableMethod
 
 _WARM_UP_SHARE = 0.05
 _MIN_CONFIDENCE = 1e-30
 
 
-class Cell(Method):
+class Cell(TrainableMethod):
     """CELL, LEAR or EVLoc, as the settings say. `settings.inference` may be replaced between queries."""
 
     settings_type = CellSettings
@@ -52,7 +55,7 @@ class Cell(Method):
     @torch.inference_mode()
     def predict(self, events: Events, point_map: PointMap, camera: Camera, T_map_guess: Array) -> Prediction:
         """Run the network on one query."""
-        settings, watch = self.settings, Stopwatch(self.device)
+        settings, watch = self.settings, Stopwatch(synchronize=partial(synchronize, self.device))
         framing = Framing(camera, settings.inputs)
         depth, event_image = framing.input_depth(point_map, T_map_guess), framing.crop(framing.event_image(events))
         images = (depth[None] / settings.inputs.ceiling, event_image)

@@ -10,8 +10,8 @@ from celloc.arrays import Array
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import make_pose, transform
 from celloc.maps.render import NEAR_METRES
+from celloc.methods.base import NoPose
 from celloc.methods.cell.pose_solver import Correspondences, levenberg_marquardt
-from celloc.methods.method import NoPose
 
 MIN_INLIERS = 30
 # Unrelated matches agree with some pose by chance, at about this rate or less.

@@ -6,13 +6,13 @@ import numpy as np
 
 from celloc.geometry.poses import invert, sigmas, transform
 from celloc.maps.render import depth_points
+from celloc.methods.base import Matches, NoPose, Solution
 from celloc.methods.cell.pnp import MIN_INLIERS, ransac_pose, reprojection_errors
 from celloc.methods.cell.prediction import Prediction
 from celloc.methods.cell.refinement import refined
 from celloc.methods.cell.selection import select
 from celloc.methods.cell.settings import Inference
 from celloc.methods.cell.trust import outline_evidence, pose_covariance
-from celloc.methods.method import Matches, NoPose, Solution
 
 
 def solve(prediction: Prediction, settings: Inference, rng: np.random.Generator) -> Solution:

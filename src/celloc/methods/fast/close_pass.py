@@ -5,6 +5,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import rotated_covariance, sigmas, transform
+from celloc.methods.base import Matches, Prior, Solution
 from celloc.methods.fast.depth_input import CELL
 from celloc.methods.fast.focal import focal_allowance
 from celloc.methods.fast.likeness import easiest_slides
@@ -15,7 +16,6 @@ from celloc.methods.fast.sampler import Effort, sample_posterior
 from celloc.methods.fast.tables import NATS_PER_SCORE, Tables
 from celloc.methods.fast.trust import MIN_CLASH
 from celloc.methods.fast.views import motion_metric, pixel_motions, useless_metres
-from celloc.methods.method import Matches, Prior, Solution
 
 _STILL = np.zeros(6)
 _USELESS_RADIANS = np.radians(3)

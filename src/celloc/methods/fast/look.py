@@ -14,15 +14,16 @@ from celloc.geometry.camera import Camera
 from celloc.geometry.poses import invert, rotated_covariance
 from celloc.maps.occlusion import visible_depth
 from celloc.maps.point_map import PointMap
-from celloc.methods.device import at_once, has_bfloat16
+from celloc.methods.base import NoPose, Prior
+from celloc.methods.device import has_bfloat16
 from celloc.methods.fast.depth_input import CELL, cell_points, depth_input, mirrored_input
 from celloc.methods.fast.landing import sharpness
 from celloc.methods.fast.network import STRIDES, DepthEncoder, EventEncoder
 from celloc.methods.fast.sampler import Gaussian
 from celloc.methods.fast.tables import Tables, correlate, motion_pose, pose_motion
 from celloc.methods.fast.views import event_input
-from celloc.methods.method import NoPose, Prior
 from celloc.methods.stopwatch import Stopwatch
+from celloc.methods.threads import at_once
 
 _MIN_CELLS = 40
 # Features at the border see the padding, in both images alike, which would reward staying put.
@@ -40,7 +41,7 @@ class Query:
     ) -> None:
         self._event_encoder, self._depth_encoder = encoders
         self._device = self._depth_encoder.weights.weight.device
-        self.point_map, self.camera, self.stopwatch = point_map, camera, Stopwatch(self._device)
+        self.point_map, self.camera, self.stopwatch = point_map, camera, Stopwatch()
         self.events = events
         self._features: dict[tuple[Camera, bool], list[Array]] = {}
 
@@ -74,7 +75,7 @@ class Query:
     @torch.inference_mode()
     def _event_features(self, view: Camera, mirrored: bool) -> list[Array]:
         # This runs beside the map's stages, so its time overlaps theirs.
-        own_watch = Stopwatch(self._device, self.stopwatch.stage_ms)
+        own_watch = Stopwatch(self.stopwatch.stage_ms)
         image = event_input(self._surfaces[::-1] if mirrored else self._surfaces, self.camera, view)
         own_watch.lap("event image")
         levels = self._encoded(self._event_encoder, cv2.flip(image, 1) if mirrored else image)

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from celloc.methods.fast.examples import CROP_SHIFT_PIXELS
 from celloc.methods.fast.landing import log_normalizer, sharpness, worth
 from celloc.methods.fast.network import COARSE, STRIDES, DepthEncoder, EventEncoder
-from celloc.methods.method import Batch
+from celloc.methods.trainable import Batch
 
 _POINTS = (192, 352)
 _FINE_WINDOW = 9

@@ -8,6 +8,7 @@ import torch
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
 from celloc.maps.point_map import PointMap
+from celloc.methods.base import Prior, Sample, Solution
 from celloc.methods.fast.examples import training_example
 from celloc.methods.fast.look import Query
 from celloc.methods.fast.loss import matching_loss
@@ -16,13 +17,13 @@ from celloc.methods.fast.passes import solve
 from celloc.methods.fast.settings import FastSettings
 from celloc.methods.fast.trust import CAUTIOUS_JUDGE
 from celloc.methods.fast.views import working_scale
-from celloc.methods.method import Batch, Method, Prior, Sample, Solution
 from celloc.methods.muon import Muon
+from celloc.methods.trainable import Batch, TrainableMethod
 
 _WARM_UP_STEPS, _DECAY_SHARE = 60, 0.7
 
 
-class Fast(Method):
+class Fast(TrainableMethod):
     settings_type = FastSettings
     settings: FastSettings
 

@@ -9,12 +9,12 @@ from celloc.events.packet import WINDOW_US
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import change_between, moved, rotated_covariance
 from celloc.maps.render import depth_points, render
+from celloc.methods.base import Prior, Solution
 from celloc.methods.fast.close_pass import close_pass
 from celloc.methods.fast.look import Query
 from celloc.methods.fast.trust import MIN_LEAD
 from celloc.methods.fast.views import motion_metric, pinhole_view
 from celloc.methods.fast.wide_search import search_widely
-from celloc.methods.method import Prior, Solution
 
 # A prior that moves the image by less than this needs no wide search.
 _NARROW_PIXELS = 18.0

@@ -7,12 +7,12 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import invert, moved
+from celloc.methods.base import NoPose, Prior
 from celloc.methods.fast.look import Look, Query
 from celloc.methods.fast.network import COARSE
 from celloc.methods.fast.sampler import Effort, sample_posterior
 from celloc.methods.fast.tables import NATS_PER_SCORE, pose_motion
 from celloc.methods.fast.views import motion_metric, useless_metres
-from celloc.methods.method import NoPose, Prior
 
 _MAX_RENDERS = 3
 _SETTLED_PIXELS = 8.0

@@ -1,0 +1,80 @@
+"""What a method is asked, and what it answers. Nothing here needs PyTorch."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.errors import InputError
+from celloc.events.packet import Events
+from celloc.geometry.camera import Camera
+from celloc.maps.point_map import PointMap
+from celloc.methods.judge import Judge
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A guess and its 6x6 covariance, which tells the method how widely to search."""
+
+    T_map_camera: Array
+    covariance: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """The points that a pose rests on."""
+
+    points_map: Array
+    """(N, 3)"""
+    pixels: Array
+    """(N, 2): where the method found each point in the events, in the pixels of `view`."""
+    weights: Array
+    """(N,), on a scale of the method's own."""
+    view: Camera
+    depth_share: float
+    """The share of the view's pixels that had a depth."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A measurement. Its covariance holds none of the prior's information, so a filter may fuse the two."""
+
+    T_map_camera: Array
+    covariance: Array
+    evidence: dict[str, float]
+    matches: Matches
+    stage_ms: dict[str, float] = field(default_factory=dict)
+
+
+class NoPose(Exception):
+    """A method could not solve; the message is the reason that the user sees."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A query with its answer. Only training and scoring read `T_map_camera`."""
+
+    events: Events
+    point_map: PointMap
+    camera: Camera
+    T_map_camera: Array
+    T_map_guess: Array
+
+
+class Method(ABC):
+    """Estimates poses. One that also learns is a `TrainableMethod`."""
+
+    judge: Judge
+
+    @abstractmethod
+    def estimate(
+        self, events: Events, point_map: PointMap, camera: Camera, prior: Prior, rng: np.random.Generator
+    ) -> Solution:
+        """Solve one query, or raise `NoPose`."""
+
+    def on_device(self, device: str) -> "Method":
+        """This method, ready to estimate on a device such as "cpu" or "cuda"."""
+        if device != "cpu":
+            raise InputError(f"{type(self).__name__} cannot run on the device {device!r}. Use 'cpu'.")
+        return self
