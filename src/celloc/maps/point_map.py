@@ -39,12 +39,13 @@ class PointMap:
     def __len__(self) -> int:
         return len(self.local)
 
-    def points(self, voxel_metres: float = 0.0) -> Array:
-        """(N, 3) float64 points: all, or about one for each voxel of the given size, up to a metre."""
+    def points(self, voxel_metres: float = 0.0, tiles: Array | slice = np.s_[:]) -> Array:
+        """(N, 3) float64 points of these tiles: all, or about one for each voxel of the given size, up to a metre."""
         level = np.count_nonzero(voxel_metres < LEVEL_VOXELS)
-        counts = self.level_ends[:, level] - self.starts[:-1]
-        index = np.arange(counts.sum()) + np.repeat(self.starts[:-1] - (counts.cumsum() - counts), counts)
-        return self.local[index] + np.repeat(self.origins, counts, axis=0)
+        starts = self.starts[:-1][tiles]
+        counts = self.level_ends[tiles, level] - starts
+        index = np.arange(counts.sum()) + np.repeat(starts - (counts.cumsum() - counts), counts)
+        return self.local[index] + np.repeat(self.origins[tiles], counts, axis=0)
 
 
 def _chunks(points: ArrayLike | Iterator[Array], intensity: ArrayLike | None) -> Iterable[Array]:
