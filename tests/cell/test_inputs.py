@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from celloc import Camera, Events, PointMap
-from celloc.events.filters import contrast_filter, trail_filter
-from celloc.events.sharp_surface import sharp_surface
-from celloc.maps.completion import complete
-from celloc.maps.cosine_occlusion import without_occluded
+from celloc.methods.cell.completion import complete
+from celloc.methods.cell.cosine_occlusion import without_occluded
 from celloc.methods.cell.inputs import Framing
 from celloc.methods.cell.method import Cell
+from celloc.methods.cell.noise_filters import contrast_filter, trail_filter
 from celloc.methods.cell.settings import Recipe, preset
+from celloc.methods.cell.sharp_surface import sharp_surface
 
 seeds = st.integers(0, 2**32)
 

@@ -6,9 +6,9 @@ import pytest
 
 from celloc import Camera, Estimate, InputError
 from celloc.evaluation.queries import read_offsets
+from celloc.evaluation.result_table import ResultTable
 from celloc.evaluation.results import SceneResults, average, change
 from celloc.evaluation.scoring import RECORD, measure
-from celloc.evaluation.table import Table
 from celloc.geometry.poses import level_camera, offset_pose, transform
 from celloc.methods.base import Matches, Sample
 
@@ -76,7 +76,7 @@ def test_intervals_tell_an_effect_from_noise():
 
 
 def test_names_stay_text_in_a_spreadsheet_and_in_markdown(tmp_path):
-    table = Table("Results", [{"Model": "=cmd|<b>", "Change": "-1.5"}])
+    table = ResultTable("Results", [{"Model": "=cmd|<b>", "Change": "-1.5"}])
     table.write_csv(tmp_path / "table.csv")
     assert (tmp_path / "table.csv").read_text().splitlines()[1] == "'=cmd|<b>,-1.5"
     assert r"=cmd\|\<b>" in table.markdown()

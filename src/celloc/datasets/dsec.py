@@ -12,7 +12,7 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.datasets.frames import EventFile, Frames
-from celloc.datasets.scene import Scene, Take, split_in_time
+from celloc.datasets.scene import DataSequence, Scene, split_in_time
 from celloc.errors import InputError
 from celloc.formats.clouds.dsec_disparity import read_disparity_points, read_disparity_times, read_rectification
 from celloc.formats.read import read_camera
@@ -60,14 +60,14 @@ def dsec_scenes(root: Path, wanted: tuple[str, ...]) -> list[Scene]:
 
 def _scene(root: Path, name: str) -> Scene:
     if _SEQUENCE.fullmatch(name):
-        return Scene(name, "dsec", *split_in_time(_take(root, name)), recipe="dsec")
+        return Scene(name, "dsec", *split_in_time(_sequence(root, name)), recipe="dsec")
     if name not in _SPLIT:
         raise InputError(f"{root}: no scene {name!r}. Give a sequence such as thun_00_a, or {', '.join(_SPLIT)}.")
-    train, test = ([_take(root, f"{name}_{letter}") for letter in letters] for letters in _SPLIT[name])
+    train, test = ([_sequence(root, f"{name}_{letter}") for letter in letters] for letters in _SPLIT[name])
     return Scene(name, "dsec", tuple(train), test[0] if test else None, recipe="dsec")
 
 
-def _take(root: Path, name: str) -> Take:
+def _sequence(root: Path, name: str) -> DataSequence:
     files, missing = [], []
     for archive, bulk_path, download, flat_path in _NEEDS:
         unpacked = f"{name}_{download.removesuffix('.zip')}"
@@ -79,7 +79,7 @@ def _take(root: Path, name: str) -> Take:
         found = [path for place in places for path in (place, place / flat_path) if path.is_file()]
         files += found[:1]
         missing += [] if found else [f"DSEC's {name}_{download} into {root / name}, or {archive}.zip (unpack archives)"]
-    return Take(name, partial(_read, name, *files), tuple(missing))
+    return DataSequence(name, partial(_read, name, *files), tuple(missing))
 
 
 def _read(name: str, events: Path, calibration: Path, timestamps: Path, first_image: Path) -> list[Frames]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.datasets.frames import EventFile, Frames
-from celloc.datasets.scene import Scene, Take, split_in_time
+from celloc.datasets.scene import DataSequence, Scene, split_in_time
 from celloc.errors import InputError
 from celloc.formats.calibration.m3ed_rig import read_right_camera_pose
 from celloc.formats.containers.hdf5 import read_m3ed_extrinsic
@@ -62,15 +62,16 @@ def m3ed_scenes(root: Path, wanted: tuple[str, ...]) -> list[Scene]:
 
 
 def _scene(name: str, root: Path, folders: dict[str, Path]) -> Scene:
-    def take(suffix: str, both_cameras: bool = False) -> Take:
+    def sequence_of(suffix: str, both_cameras: bool = False) -> DataSequence:
         sequence = name + suffix
         files = [folders.get(sequence, root / sequence) / f"{sequence}{ending}" for ending in FILE_ENDINGS]
         missing = [f"{DOWNLOADS}/{sequence}/{file.name} into {file.parent}" for file in files if not file.is_file()]
         margins = _MARGINS[name][suffix] if suffix else None
-        return Take(sequence, partial(_read, sequence, files, margins, both_cameras), tuple(missing))
+        return DataSequence(sequence, partial(_read, sequence, files, margins, both_cameras), tuple(missing))
 
     *training, testing = _MARGINS.get(name, [""])
-    train, test = tuple(take(suffix, name in _TRAINS_ON_BOTH_CAMERAS) for suffix in training), take(testing)
+    train = tuple(sequence_of(suffix, name in _TRAINS_ON_BOTH_CAMERAS) for suffix in training)
+    test = sequence_of(testing)
     if not train:
         train, test = split_in_time(test)
     indoor = "indoor" in name

@@ -8,7 +8,7 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.datasets.frames import EventFile, Frames
-from celloc.datasets.scene import Scene, Take, split_in_time
+from celloc.datasets.scene import DataSequence, Scene, split_in_time
 from celloc.datasets.settings import DataSettings
 from celloc.errors import InputError
 from celloc.events.packet import WINDOW_US
@@ -29,8 +29,8 @@ def own_scene(settings: DataSettings, folder: Path | None = None) -> Scene:
         remedy = f"Give --{', --'.join(missing)}"
         raise InputError(f"{folder}: no file named {' or '.join(missing)}. {remedy}." if folder else f"{remedy} too.")
     name = folder.resolve().name if folder else files["events"].stem
-    take = Take(name, partial(_read, name, settings, **files))
-    return Scene(name, "own", *split_in_time(take), indoor=settings.indoor)
+    sequence = DataSequence(name, partial(_read, name, settings, **files))
+    return Scene(name, "own", *split_in_time(sequence), indoor=settings.indoor)
 
 
 def _named(folder: Path, role: str) -> list[Path]:

@@ -13,7 +13,7 @@ _TRAINING_SHARE = 0.7
 
 
 @dataclass(frozen=True)
-class Take:
+class DataSequence:
     """A recording, or its first 70% or last 30%. Nothing is read until `frames` is called."""
 
     name: str
@@ -40,8 +40,8 @@ class Scene:
     name: str
     family: str
     """Scenes of one family share one model."""
-    train: tuple[Take, ...]
-    test: Take | None
+    train: tuple[DataSequence, ...]
+    test: DataSequence | None
     indoor: bool = False
     recipe: str | None = None
     """The name of the paper's input recipe for this scene."""
@@ -50,8 +50,8 @@ class Scene:
         return replace(self, test=self.test and replace(self.test, part="whole"))
 
 
-def split_in_time(take: Take) -> tuple[tuple[Take], Take]:
-    return (replace(take, part="first"),), replace(take, part="last")
+def split_in_time(sequence: DataSequence) -> tuple[tuple[DataSequence], DataSequence]:
+    return (replace(sequence, part="first"),), replace(sequence, part="last")
 
 
 def families(scenes: Iterable[Scene]) -> dict[str, list[Scene]]:
@@ -61,8 +61,8 @@ def families(scenes: Iterable[Scene]) -> dict[str, list[Scene]]:
     return grouped
 
 
-def require_files(takes: Iterable[Take]) -> None:
+def require_files(sequences: Iterable[DataSequence]) -> None:
     """Name every missing download at once, before any work is done."""
-    if missing := dict.fromkeys(download for take in takes for download in take.missing):
+    if missing := dict.fromkeys(download for sequence in sequences for download in sequence.missing):
         listing = "".join(f"\n  {download}" for download in missing)
         raise InputError(f"Files are missing. Download these, or choose fewer scenes with --scene:{listing}")

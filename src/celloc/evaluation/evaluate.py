@@ -17,9 +17,9 @@ from celloc.errors import InputError
 from celloc.evaluation.curves import save_error_curves
 from celloc.evaluation.protocol import Protocol
 from celloc.evaluation.queries import Queries, conditions, queries_of, tested_scenes
+from celloc.evaluation.result_table import ResultTable, write_markdown
 from celloc.evaluation.results import SceneResults
 from celloc.evaluation.scoring import GUESS, score_models
-from celloc.evaluation.table import Table, write_markdown
 from celloc.evaluation.tables import comparison_table, frame_table, summary_table
 from celloc.localizer import Estimate, Localizer, guess_covariance
 from celloc.methods.base import Sample
@@ -33,7 +33,7 @@ from celloc.training.models import load, with_changes
 @dataclass(frozen=True)
 class Evaluation:
     scenes: list[SceneResults]
-    tables: list[Table]
+    tables: list[ResultTable]
 
 
 def evaluate(
@@ -116,7 +116,7 @@ def _scored(
     return SceneResults(scene.name, scene.indoor, records, queries.protocol.published)
 
 
-def _tables(results: list[SceneResults], models: Sequence[str], note: str) -> list[Table]:
+def _tables(results: list[SceneResults], models: Sequence[str], note: str) -> list[ResultTable]:
     baseline, *others = models if len(models) > 1 else (GUESS, *models)
     return [
         summary_table("Results", results, [GUESS, *models], note),

@@ -15,7 +15,7 @@ _RESAMPLES = 1000
 _BLOCK_FRAMES, _MIN_BLOCKS = 10, 10
 
 
-class Summary(NamedTuple):
+class SceneMetrics(NamedTuple):
     """Errors are medians; shares are in percent. `accuracy` is by the bound of the scene's own environment."""
 
     cm: float
@@ -49,7 +49,7 @@ class SceneResults:
     """For each model, on the same frames."""
     drops_failures: bool = False
 
-    def summary(self, model: str) -> Summary:
+    def summary(self, model: str) -> SceneMetrics:
         records = self.records[model]
         cm, deg, accuracy = (float(self.headline(model, name)) for name in ("cm", "deg", "accuracy"))
         known = {name: records[name][np.isfinite(records[name])] for name in ("epe_px", "kept_depth_m", "depth_share")}
@@ -57,7 +57,7 @@ class SceneResults:
         indoor, outdoor = (float(self._accuracy(records, bound)) for bound in (_INDOOR, _OUTDOOR))
         solved, trusted = 100 * np.isfinite(records["metres"]).mean(), 100 * records["trusted"].mean()
         points = epe.mean(), np.median(epe), depth.mean(), 100 * share.mean()
-        return Summary(cm, deg, accuracy, indoor, outdoor, solved, trusted, *points)
+        return SceneMetrics(cm, deg, accuracy, indoor, outdoor, solved, trusted, *points)
 
     def headline(self, model: str, name: str, resampled: bool = False) -> Array:
         """One number, or one for each bootstrap sample. Every model gets the same samples; too few frames give NaN."""
@@ -78,9 +78,9 @@ class SceneResults:
         return 100 * within.sum(axis=-1) / np.maximum(counted.sum(axis=-1), 1)
 
 
-def average(scenes: Sequence[SceneResults], model: str) -> Summary:
+def average(scenes: Sequence[SceneResults], model: str) -> SceneMetrics:
     """Every scene weighs the same, as in the paper."""
-    return Summary(*np.mean([scene.summary(model) for scene in scenes], axis=0))
+    return SceneMetrics(*np.mean([scene.summary(model) for scene in scenes], axis=0))
 
 
 def interval(scenes: Sequence[SceneResults], model: str, name: Headline) -> tuple[float, float]:

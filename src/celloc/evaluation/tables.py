@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
+from celloc.evaluation.result_table import ResultTable, figure, figures
 from celloc.evaluation.results import Headline, SceneResults, average, change, interval
 from celloc.evaluation.scoring import MEASURES
-from celloc.evaluation.table import Table, figure, figures
 from celloc.formats.times import seconds_text
 
-# For each field of a Summary: its header and its decimals.
+# For each field of a SceneMetrics: its header and its decimals.
 _COLUMNS = {
     "cm": ("T cm", 2),
     "deg": ("R deg", 3),
@@ -50,7 +50,7 @@ def change_cells(scenes: Sequence[SceneResults], model: str, baseline: str) -> d
     return cells
 
 
-def summary_table(title: str, scenes: Sequence[SceneResults], models: Sequence[str], note: str) -> Table:
+def summary_table(title: str, scenes: Sequence[SceneResults], models: Sequence[str], note: str) -> ResultTable:
     groups = [(scene.name, [scene]) for scene in scenes] + [("Average", list(scenes))] * (len(scenes) > 1)
     rows = [
         {"Scene": name, "Model": model, "Frames": str(sum(len(scene.records[model]) for scene in group))}
@@ -59,16 +59,16 @@ def summary_table(title: str, scenes: Sequence[SceneResults], models: Sequence[s
         for model in models
     ]
     legend = "T and R are medians. Acc in: within 5 cm and 5 deg; out: 25 cm and 2 deg; Acc: the scene's own."
-    return Table(title, rows, f"{legend}\n{note}")
+    return ResultTable(title, rows, f"{legend}\n{note}")
 
 
-def comparison_table(title: str, scenes: Sequence[SceneResults], rows: Mapping[str, str], baseline: str) -> Table:
+def comparison_table(title: str, scenes: Sequence[SceneResults], rows: Mapping[str, str], baseline: str) -> ResultTable:
     """`rows` gives the model behind each row's name."""
     cells = [{"Model": name} | change_cells(scenes, model, baseline) for name, model in rows.items()]
-    return Table(title, cells, CHANGE_NOTE)
+    return ResultTable(title, cells, CHANGE_NOTE)
 
 
-def frame_table(scenes: Sequence[SceneResults]) -> Table:
+def frame_table(scenes: Sequence[SceneResults]) -> ResultTable:
     rows = [
         {"scene": scene.name, "model": model, "time": seconds_text(record["t_us"])}
         | {name: f"{record[name]:.6g}".replace("nan", "") for name in MEASURES}
@@ -76,4 +76,4 @@ def frame_table(scenes: Sequence[SceneResults]) -> Table:
         for model, records in scene.records.items()
         for record in records
     ]
-    return Table("Every frame", rows)
+    return ResultTable("Every frame", rows)

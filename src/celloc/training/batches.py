@@ -9,7 +9,7 @@ from celloc.errors import InputError
 from celloc.methods.base import NoPose, Sample
 from celloc.methods.trainable import Batch, TrainableMethod
 from celloc.training.plan import Plan
-from celloc.training.team import Team
+from celloc.training.process_group import ProcessGroup
 
 Stream = Callable[[int, np.random.Generator], Sample]
 """Gives a run's index-th sample. Each process asks for indices in rising order."""
@@ -19,14 +19,14 @@ _TRAINING, _HELD_OUT = 0, 1
 
 
 def training_batches(
-    method: TrainableMethod, stream: Stream, plan: Plan, team: Team, first_step: int
+    method: TrainableMethod, stream: Stream, plan: Plan, group: ProcessGroup, first_step: int
 ) -> Iterator[Batch]:
     loader = DataLoader(
-        _Steps(method, stream, plan, team),
+        _Steps(method, stream, plan, group),
         batch_size=None,
         sampler=range(first_step, plan.steps),
         num_workers=plan.settings.workers,
-        pin_memory=team.device.type == "cuda",
+        pin_memory=group.device.type == "cuda",
     )
     for batch in loader:
         if isinstance(batch, InputError):
@@ -47,14 +47,14 @@ def held_out_batches(method: TrainableMethod, samples: Iterable[Sample], batch_s
 
 
 class _Steps(Dataset[Batch | InputError]):
-    def __init__(self, method: TrainableMethod, stream: Stream, plan: Plan, team: Team) -> None:
-        self.method, self.stream, self.plan, self.team = method, stream, plan, team
+    def __init__(self, method: TrainableMethod, stream: Stream, plan: Plan, group: ProcessGroup) -> None:
+        self.method, self.stream, self.plan, self.group = method, stream, plan, group
 
     def __getitem__(self, step: int) -> Batch | InputError:
         """An error is handed back, because one that a worker raises gets a traceback in its message."""
         indices = range(step * self.plan.batch_size, (step + 1) * self.plan.batch_size)
         try:
-            return default_collate([self._example(index) for index in indices[self.team.rank :: self.team.size]])
+            return default_collate([self._example(index) for index in indices[self.group.rank :: self.group.size]])
         except InputError as error:
             return error
 

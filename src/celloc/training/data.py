@@ -30,11 +30,11 @@ def simulated_data(seed: int) -> TrainingData:
 
 
 def recorded_data(scenes: Sequence[Scene], init_error: tuple[float, float]) -> TrainingData:
-    takes = [take for scene in scenes for take in scene.train]
-    if not takes:
+    sequences = [sequence for scene in scenes for sequence in scene.train]
+    if not sequences:
         raise InputError(f"The paper's split only tests on {scenes[0].name}. Add a scene that it trains on.")
-    require_files(takes)
-    recordings = [frames for take in takes for frames in take.frames()]
+    require_files(sequences)
+    recordings = [frames for sequence in sequences for frames in sequence.frames()]
     stream = RecordedStream(recordings, init_error)
     description = ", ".join(f"{frames.name} ({len(frames)} frames)" for frames in recordings)
     return TrainingData(stream, stream.held_out, {"data": description, "initial error": init_error}, len(stream))

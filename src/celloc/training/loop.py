@@ -16,40 +16,42 @@ from celloc.training.batches import held_out_batches, training_batches
 from celloc.training.data import TrainingData
 from celloc.training.log import Log
 from celloc.training.plan import Plan
+from celloc.training.process_group import ProcessGroup
 from celloc.training.settings import LoopSettings
 from celloc.training.state import Progress, load_state, read_progress, save_state
 from celloc.training.stepper import Stepper
-from celloc.training.team import Team
 
 STATE, LAST, BEST = "state.safetensors", "last.safetensors", "best.safetensors"
 _LINE_SECONDS, _SAVE_SECONDS = 30, 90
 
 
-def train(method: TrainableMethod, data: TrainingData, settings: LoopSettings, out: Path, team: Team) -> Progress:
+def train(
+    method: TrainableMethod, data: TrainingData, settings: LoopSettings, out: Path, group: ProcessGroup
+) -> Progress:
     """Train into the folder `out`, or resume the run that it holds."""
-    plan = Plan.of(settings, method, data.frames, team.size)
+    plan = Plan.of(settings, method, data.frames, group.size)
     identity = {"method": method_name(type(method)), "settings": method.settings, **data.identity}
     identity |= {"batch size": plan.batch_size, "seed": settings.seed, "number of held-out samples": settings.held_out}
-    with _claimed(out, team):
+    with _claimed(out, group):
         progress = read_progress(out / STATE, identity)
-        if not team.agrees_on(progress.step):
+        if not group.agrees_on(progress.step):
             raise InputError(f"{out}: the machines see different states here. Give a folder that they all share.")
         if progress.step >= plan.steps:
             return progress
-        stepper = Stepper(method.train(), plan, team, progress.step)
+        stepper = Stepper(method.train(), plan, group, progress.step)
         if progress.step:
             load_state(out / STATE, method, stepper.optimizer)
-        batches = training_batches(method, data.stream, plan, team, progress.step)
-        with closing(_Keeper(stepper, data, progress, out)) if team.leads else nullcontext() as keeper:
+        batches = training_batches(method, data.stream, plan, group, progress.step)
+        with closing(_Monitor(stepper, data, progress, out)) if group.is_main else nullcontext() as monitor:
             for step, batch in enumerate(batches, progress.step):
                 losses = stepper.step(batch, step)
-                if keeper:
-                    keeper.after_step(losses)
+                if monitor:
+                    monitor.after_step(losses)
         return progress
 
 
-class _Keeper:
-    """The leader's duties: the log, the held-out loss and the files."""
+class _Monitor:
+    """What only the main process does: the log, the held-out loss and the files."""
 
     def __init__(self, stepper: Stepper, data: TrainingData, progress: Progress, out: Path) -> None:
         self.stepper, self.plan, self.progress, self.out = stepper, stepper.plan, progress, out
@@ -57,10 +59,10 @@ class _Keeper:
             save_alignment(out / "alignment.png", list(data.held_out(min(PANELS, self.plan.settings.held_out))))
             print(f"Look at {out / 'alignment.png'}: the events should lie on the map's outlines.")
         samples = data.held_out(self.plan.settings.held_out)
-        self.held_out = held_out_batches(stepper.method, samples, self.plan.batch_size // stepper.team.size)
+        self.held_out = held_out_batches(stepper.method, samples, self.plan.batch_size // stepper.group.size)
         self.log = Log(out / "tensorboard", progress.step, self.plan.steps)
         precision = "bfloat16" if stepper.bfloat16 else "float32"
-        print(f"Training from step {progress.step} on {stepper.team.size} x {stepper.team.device}, in {precision}.")
+        print(f"Training from step {progress.step} on {stepper.group.size} x {stepper.group.device}, in {precision}.")
         self.saved_at = time.monotonic()
         if progress.step == 0:
             save_state(out / STATE, stepper.method, stepper.optimizer, progress)
@@ -98,9 +100,9 @@ class _Keeper:
 
 
 @contextmanager
-def _claimed(out: Path, team: Team) -> Iterator[None]:
+def _claimed(out: Path, group: ProcessGroup) -> Iterator[None]:
     """Keep a run from overwriting models that are not its own, and a second command from joining it."""
-    if not team.leads:
+    if not group.is_main:
         yield
         return
     if not (out / STATE).exists() and any((out / name).exists() for name in (LAST, BEST)):

@@ -10,25 +10,25 @@ from torch.nn.parallel import DistributedDataParallel
 from celloc.methods.device import has_bfloat16
 from celloc.methods.trainable import Batch, TrainableMethod
 from celloc.training.plan import Plan
-from celloc.training.team import Team
+from celloc.training.process_group import ProcessGroup
 
 _MAX_GRADIENT_NORM = 1.0
 
 
 class Stepper:
-    def __init__(self, method: TrainableMethod, plan: Plan, team: Team, first_step: int) -> None:
-        self.method, self.plan, self.team = method.to(team.device), plan, team
+    def __init__(self, method: TrainableMethod, plan: Plan, group: ProcessGroup, first_step: int) -> None:
+        self.method, self.plan, self.group = method.to(group.device), plan, group
         precision = plan.settings.precision
-        self.bfloat16 = has_bfloat16(team.device) if precision == "auto" else precision == "bfloat16"
+        self.bfloat16 = has_bfloat16(group.device) if precision == "auto" else precision == "bfloat16"
         self.optimizer, self.schedule = method.optimizer(plan.steps)
         self._advance_schedule(first_step)
         self.shared: torch.nn.Module = _Loss(method)
-        if team.size > 1:
+        if group.size > 1:
             self.shared = DistributedDataParallel(self.shared, find_unused_parameters=True)
 
     def step(self, batch: Batch, step: int) -> dict[str, float] | None:
         """The losses, or None if the step was not finite and has changed nothing."""
-        seeds = np.random.SeedSequence([self.plan.settings.seed, step, self.team.rank])
+        seeds = np.random.SeedSequence([self.plan.settings.seed, step, self.group.rank])
         torch.manual_seed(int(seeds.generate_state(1)[0]))
         buffers = [buffer.clone() for buffer in self.method.buffers()]
         self.optimizer.zero_grad()
@@ -38,7 +38,7 @@ class Stepper:
         norm = torch.nn.utils.clip_grad_norm_(self.method.parameters(), _MAX_GRADIENT_NORM)
         names = [*losses, "gradient_norm"]
         values = torch.stack([value.detach().float().reshape(()) for value in (*losses.values(), norm)])
-        means = dict(zip(names, self.team.mean(values).tolist(), strict=True))
+        means = dict(zip(names, self.group.mean(values).tolist(), strict=True))
         finite = math.isfinite(means["loss"] + means["gradient_norm"])
         if finite:
             self.optimizer.step()
@@ -58,10 +58,10 @@ class Stepper:
         return {name: float(np.mean([each[name].item() for each in losses])) for name in losses[0]}
 
     def _on_device(self, batch: Batch) -> Batch:
-        return {name: tensor.to(self.team.device, non_blocking=True) for name, tensor in batch.items()}
+        return {name: tensor.to(self.group.device, non_blocking=True) for name, tensor in batch.items()}
 
     def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.team.device.type, torch.bfloat16, enabled=self.bfloat16)
+        return torch.autocast(self.group.device.type, torch.bfloat16, enabled=self.bfloat16)
 
     def _advance_schedule(self, steps: int) -> None:
         with warnings.catch_warnings():

@@ -17,12 +17,12 @@ from celloc.datasets.settings import DataSettings
 from celloc.evaluation.curves import save_error_curves
 from celloc.evaluation.protocol import Protocol
 from celloc.evaluation.queries import Queries, conditions, queries_of, tested_scenes
+from celloc.evaluation.result_table import ResultTable, write_markdown
 from celloc.evaluation.results import SceneResults
 from celloc.evaluation.scoring import GUESS, score_models
 from celloc.evaluation.study import design, tables
 from celloc.evaluation.study.figures import save_figures
 from celloc.evaluation.study.runtime import runtime
-from celloc.evaluation.table import Table, write_markdown
 from celloc.files import replacing
 from celloc.localizer import guess_covariance
 from celloc.methods.base import NoPose
@@ -34,8 +34,8 @@ from celloc.training.data import recorded_data
 from celloc.training.job import train_model
 from celloc.training.loop import BEST
 from celloc.training.models import changed, with_changes
+from celloc.training.process_group import ProcessGroup, joined_group
 from celloc.training.settings import LoopSettings, ModelSettings
-from celloc.training.team import Team, joined_team
 
 _TIMED_FRAMES = 8
 
@@ -50,12 +50,12 @@ class Study:
     """Settings for every run."""
     long_steps: int | None = None
 
-    def conduct(self) -> list[Table]:
+    def conduct(self) -> list[ResultTable]:
         """The tables; none in the processes that only help with the training."""
         guess_covariance(*self.loop.init_error)
         scenes = find_scenes(self.data)
         tested = tested_scenes(scenes, self.protocol)
-        require_files(take for scene in scenes for take in scene.train)
+        require_files(sequence for scene in scenes for sequence in scene.train)
         common = design.rows_of_every_scene(self._iterations(), self.long_steps is not None)
         rows = {scene.name: dict(common) for scene in tested}
         supervised, ablated = (
@@ -63,10 +63,10 @@ class Study:
         )
         rows[supervised] |= design.SUPERVISION_ROWS
         rows[ablated] |= design.ABLATION_ROWS
-        with joined_team(self.loop.device) as team:
+        with joined_group(self.loop.device) as group:
             for family in families(scenes).values():
-                self._train(family, {row.run for scene in family for row in rows.get(scene.name, {}).values()}, team)
-        if not team.leads:
+                self._train(family, {row.run for scene in family for row in rows.get(scene.name, {}).values()}, group)
+        if not group.is_main:
             return []
         results = {scene.name: self._score(scene, rows[scene.name]) for scene in tested}
         every = list(results.values())
@@ -80,7 +80,7 @@ class Study:
             tables.completion(results[ablated]),
             tables.ablation(results[ablated]),
             tables.halved_iterations({**(splits if all(splits.values()) else {}), "All": every}),
-            self._look_closely(next(scene for scene in tested if scene.name == supervised), common, team),
+            self._look_closely(next(scene for scene in tested if scene.name == supervised), common, group),
         ]
         write_markdown(self.out / "study.md", made)
         for table, number in zip(made, ("1", "1-comparison", *"2345678"), strict=True):
@@ -99,13 +99,13 @@ class Study:
         settings = f" Settings: {' '.join(self.changes)}." if self.changes else ""
         return f"Each row was trained once, for {length}{long_run}. fast was not trained on these scenes.{settings}"
 
-    def _train(self, family: Sequence[Scene], names: set[str], team: Team) -> None:
+    def _train(self, family: Sequence[Scene], names: set[str], group: ProcessGroup) -> None:
         data = recorded_data(family, self.loop.init_error)
         for name, run in design.RUNS.items():
             if name in names:
                 model = ModelSettings(method=run.preset, changes=(*self.changes, *run.changes))
                 loop = replace(self.loop, steps=self.long_steps) if name == design.LONG else self.loop
-                train_model(model, data, family[0].recipe, loop, self._folder(family[0], name), team)
+                train_model(model, data, family[0].recipe, loop, self._folder(family[0], name), group)
 
     def _folder(self, scene: Scene, run: str) -> Path:
         return self.out / "runs" / run / scene.family
@@ -136,7 +136,7 @@ class Study:
             facts.encode() + queries.frames.truth.poses.tobytes() + queries.offsets.tobytes()
         ).hexdigest()[:12]
 
-    def _look_closely(self, scene: Scene, rows: Mapping[str, design.Row], team: Team) -> Table:
+    def _look_closely(self, scene: Scene, rows: Mapping[str, design.Row], group: ProcessGroup) -> ResultTable:
         """Draw the figures, and time the stages."""
         queries = queries_of(scene, self.protocol)
         samples = [queries.sample(index) for index in spread(len(queries), _TIMED_FRAMES)]
@@ -146,4 +146,4 @@ class Study:
             with suppress(NoPose):
                 save_figures(self.out, drawn, sample)
                 break
-        return runtime(models, samples, team.device)
+        return runtime(models, samples, group.device)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from celloc.evaluation.table import Table, figure
+from celloc.evaluation.result_table import ResultTable, figure
 from celloc.methods.base import NoPose, Sample
 from celloc.methods.cell.method import Cell
 from celloc.methods.cell.prediction import Prediction
@@ -17,7 +17,7 @@ from celloc.methods.cell.settings import Inference
 _STAGES = {"inputs": "Inputs", "encoders": "Encoding", "updates": "Flow", "head": "Confidence head"}
 
 
-def runtime(models: Mapping[str, Cell], samples: Sequence[Sample], device: torch.device) -> Table:
+def runtime(models: Mapping[str, Cell], samples: Sequence[Sample], device: torch.device) -> ResultTable:
     rows = []
     for name, model in models.items():
         if device.type == "cuda":
@@ -37,7 +37,7 @@ def runtime(models: Mapping[str, Cell], samples: Sequence[Sample], device: torch
         f"Medians of {len(samples)} frames on {device}, with {torch.get_num_threads()} threads. Paper, on an RTX 5070 "
         "Ti: encoding 8.9, flow 76.2 (39.2 at half), head 0.09 and refinement 203.8 ms; 339 MB."
     )
-    return Table("Table VIII: time and memory", rows, note)
+    return ResultTable("Table VIII: time and memory", rows, note)
 
 
 def _stage_ms(model: Cell, sample: Sample) -> dict[str, float]:

@@ -7,10 +7,10 @@ import torch
 from celloc.arrays import Array
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import invert, offset_pose, transform
-from celloc.maps.completion import complete
-from celloc.maps.cosine_occlusion import without_occluded
 from celloc.maps.render import depth_points
 from celloc.methods.base import NoPose, Sample
+from celloc.methods.cell.completion import complete
+from celloc.methods.cell.cosine_occlusion import without_occluded
 from celloc.methods.cell.inputs import MIN_POINTS, Framing, landing, pinhole_pixels
 from celloc.methods.cell.settings import CellSettings
 from celloc.methods.trainable import Batch

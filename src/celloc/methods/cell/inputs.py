@@ -5,17 +5,17 @@ from typing import Self
 import numpy as np
 
 from celloc.arrays import Array
-from celloc.events.filters import contrast_filter, trail_filter
 from celloc.events.packet import Events
-from celloc.events.sharp_surface import sharp_surface
 from celloc.geometry.camera import Camera
 from celloc.geometry.resampling import resample
-from celloc.maps.completion import complete
-from celloc.maps.cosine_occlusion import without_occluded
 from celloc.maps.point_map import PointMap
 from celloc.maps.render import NEAR_METRES, render
 from celloc.methods.base import NoPose
+from celloc.methods.cell.completion import complete
+from celloc.methods.cell.cosine_occlusion import without_occluded
+from celloc.methods.cell.noise_filters import contrast_filter, trail_filter
 from celloc.methods.cell.settings import Recipe
+from celloc.methods.cell.sharp_surface import sharp_surface
 
 MIN_POINTS = 32
 

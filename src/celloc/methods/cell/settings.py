@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal, get_args, get_origin
 
 from celloc.errors import InputError
-from celloc.maps.completion import Completion
+from celloc.methods.cell.completion import Completion
 
 Preset = Literal["evloc", "lear", "cell"]
 Selection = Literal["all", "floor0", "floor0.5", "median", "top10"]

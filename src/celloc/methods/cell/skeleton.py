@@ -1,4 +1,7 @@
-"""Thinning a mask to lines one pixel wide, by Zhang and Suen's rule."""
+"""Thinning a mask to lines one pixel wide, by Zhang and Suen's rule.
+
+OpenCV's is only in its contrib build, which cannot be installed beside the plain one that celloc needs.
+"""
 
 import numpy as np
 

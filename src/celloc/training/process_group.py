@@ -12,14 +12,14 @@ from celloc.methods.device import checked_device
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     device: torch.device
     rank: int = 0
     size: int = 1
 
     @property
-    def leads(self) -> bool:
-        """Only the leader writes files and prints."""
+    def is_main(self) -> bool:
+        """Only the main process writes files and prints."""
         return self.rank == 0
 
     def mean(self, values: torch.Tensor) -> torch.Tensor:
@@ -35,15 +35,15 @@ class Team:
 
 
 @contextmanager
-def joined_team(device_name: str) -> Iterator[Team]:
+def joined_group(device_name: str) -> Iterator[ProcessGroup]:
     if not distributed.is_torchelastic_launched():
-        yield Team(checked_device(device_name))
+        yield ProcessGroup(checked_device(device_name))
         return
     device = checked_device(f"cuda:{os.environ['LOCAL_RANK']}" if device_name == "cuda" else device_name)
     if device.type == "cuda":
         torch.cuda.set_device(device)
     distributed.init_process_group(distributed.get_default_backend_for_device(device))
     try:
-        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+        yield ProcessGroup(device, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()

@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"-?\d*\.?\d+(e[-+]?\d+)?")
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     title: str
     rows: list[dict[str, str]]
     note: str = ""
@@ -34,7 +34,7 @@ class Table:
             writer.writerows({header: _not_a_formula(cell) for header, cell in row.items()} for row in self.rows)
 
 
-def write_markdown(path: Path, tables: Sequence[Table]) -> None:
+def write_markdown(path: Path, tables: Sequence[ResultTable]) -> None:
     with replacing(path) as partial:
         partial.write_text("\n".join(table.markdown() for table in tables), "utf-8")
 
