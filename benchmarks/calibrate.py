@@ -13,8 +13,8 @@ from scipy.special import expit, log_expit, logit
 from validation_set import NO_RIGHT_ANSWER, Answer, answer, validation_queries
 
 from celloc.methods.checkpoint import load_trainable, save_model
-from celloc.methods.fast.trust import CAUTIOUS_JUDGE, NEAR_MISS, WRONG_PLACE, judge_with
-from celloc.methods.judge import Check, Judge
+from celloc.methods.fast.trust import CAUTIOUS_JUDGE, NEAR_MISS, judge_with
+from celloc.methods.judge import WRONG_PLACE, Check, Judge
 from celloc.progress import progress
 
 # Each may count only for a pose (1), only against it (-1), or either way (0): that keeps a fit sane on real data.

@@ -12,13 +12,14 @@ from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
-from celloc.geometry.poses import checked_pose, sigmas
+from celloc.geometry.poses import checked_pose, invert, sigmas, transform
+from celloc.limits import DEFAULT_INIT_ERROR
 from celloc.maps.point_map import PointMap
-from celloc.methods.base import Matches, Method, NoPose, Prior
+from celloc.methods.base import Matches, Method, NoPose, Prior, Solution
 from celloc.methods.checkpoint import load_model
+from celloc.methods.judge import scene_depth
 
 Status = Literal["ok", "uncertain", "failed", "coasting", "lost"]
-DEFAULT_INIT_ERROR = (0.5, 5.0)
 _MIN_EVENTS = 100
 
 
@@ -42,6 +43,10 @@ class Estimate:
     """That the pose is not wrong; the verdict rests on it."""
     since_confirmed_s: float | None = None
     """Of a track: the time since the map last confirmed it."""
+    fit_probability: float | None = None
+    """Of a match: that the events fit the map at this place, even if, as in a corridor, they leave the pose loose."""
+    depth_m: float | None = None
+    """Of a match: the typical depth of its points, which sets how large an error is wrong."""
 
     @property
     def trusted(self) -> bool:
@@ -97,11 +102,25 @@ class Localizer:
             found = self.method.estimate(events, self.point_map, self.camera, prior, np.random.default_rng(self.seed))
         except NoPose as failure:
             return Estimate(events.end_us, "failed", str(failure))
-        doubt = self.method.judge.doubt(found.evidence)
-        covariance = found.covariance * self.method.judge.sigma_scale**2
-        status: Status = "uncertain" if doubt else "ok"
-        estimate = Estimate(events.end_us, status, doubt, found.T_map_camera, covariance, found.evidence, found.matches)
-        return replace(estimate, stage_ms=found.stage_ms)
+        return self._judged(events.end_us, found)
+
+    def _judged(self, t_us: int, found: Solution) -> Estimate:
+        judge = self.method.judge
+        doubt = judge.doubt(found.evidence)
+        points_camera = transform(invert(found.T_map_camera), found.matches.points_map)
+        return Estimate(
+            t_us,
+            "uncertain" if doubt else "ok",
+            doubt,
+            found.T_map_camera,
+            found.covariance * judge.sigma_scale**2,
+            found.evidence,
+            found.matches,
+            stage_ms=found.stage_ms,
+            probability=judge.probability(found.evidence),
+            fit_probability=judge.fit_probability(found.evidence),
+            depth_m=scene_depth(points_camera[:, 2]),
+        )
 
 
 def guess_covariance(metres: float, degrees: float) -> Array:

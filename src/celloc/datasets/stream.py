@@ -7,7 +7,7 @@ import numpy as np
 from celloc.datasets.frames import Frames, spread
 from celloc.errors import InputError
 from celloc.geometry.poses import random_offsets
-from celloc.localizer import DEFAULT_INIT_ERROR
+from celloc.limits import DEFAULT_INIT_ERROR
 from celloc.methods.base import Sample
 
 _HELD_OUT_SHARE = 0.1

@@ -10,7 +10,7 @@ from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
 from celloc.maps.point_map import PointMap
-from celloc.methods.judge import Judge
+from celloc.methods.judge import Judge, Regression
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +66,8 @@ class Method(ABC):
     """Estimates poses. One that also learns is a `TrainableMethod`."""
 
     judge: Judge
+    regressions: tuple[Regression, ...] = ()
+    """The judge's checks that calibration fits."""
 
     @abstractmethod
     def estimate(

@@ -10,7 +10,8 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.trajectory import Trajectory
-from celloc.localizer import DEFAULT_INIT_ERROR, Estimate, Localizer
+from celloc.limits import DEFAULT_INIT_ERROR
+from celloc.localizer import Estimate, Localizer
 from celloc.maps.point_map import PointMap
 from celloc.metrics import WRONG_DEGREES, WRONG_METRES
 from celloc.report.album import Album

@@ -8,7 +8,8 @@ from scipy.linalg import block_diag
 
 from celloc.arrays import Array
 from celloc.geometry.poses import moved
-from celloc.localizer import DEFAULT_INIT_ERROR, Estimate, guess_covariance
+from celloc.limits import DEFAULT_INIT_ERROR
+from celloc.localizer import Estimate, guess_covariance
 from celloc.tracking.belief import Belief, within
 
 _MARGIN = 2.0

@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.geometry.poses import checked_pose
-from celloc.localizer import DEFAULT_INIT_ERROR, Estimate, Localizer
+from celloc.limits import DEFAULT_INIT_ERROR
+from celloc.localizer import Estimate, Localizer
 from celloc.tracking.buffers import EventBuffer, OdometryBuffer, StreamClock
 from celloc.tracking.follower import Follower
 from celloc.tracking.schedule import DEFAULT_RATE, Pace, Schedule

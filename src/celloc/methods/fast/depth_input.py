@@ -7,9 +7,10 @@ import numpy as np
 
 from celloc.arrays import Array, compiled
 from celloc.geometry.camera import Camera
+from celloc.methods.fast.encoders import DEPTH_STRIDE
 
 DEPTH_CHANNELS = 8
-CELL = 4
+
 _SLOPE_ACROSS = 5
 _FILL_PIXELS = 8
 _TOO_FAR = _FILL_PIXELS**2 + 1
@@ -26,8 +27,8 @@ def depth_input(depth: Array, focal: float) -> DepthInput:
     inverse, squared_gap = _nearest_filled(depth)
     filled = (inverse > 0).astype(np.float32)
     near, far = (cv2.blur(inverse, (n, n)) / np.maximum(cv2.blur(filled, (n, n)), 1e-3) for n in (7, 19))
-    at_cells = cv2.dilate(inverse, np.ones((6, 6), np.uint8), anchor=(1, 1))[::CELL, ::CELL]
-    at_cells = (at_cells * (squared_gap[2::CELL, 2::CELL] < 42)).ravel()
+    at_cells = cv2.dilate(inverse, np.ones((6, 6), np.uint8), anchor=(1, 1))[::DEPTH_STRIDE, ::DEPTH_STRIDE]
+    at_cells = (at_cells * (squared_gap[2::DEPTH_STRIDE, 2::DEPTH_STRIDE] < 42)).ravel()
     typical = np.exp(np.log(at_cells[at_cells > 0]).mean()) if at_cells.any() else 1.0
     image = np.zeros((*depth.shape, DEPTH_CHANNELS), np.float32)
     _channels(image, inverse, squared_gap, near, far, np.array([typical, focal], np.float32))
@@ -43,8 +44,8 @@ def mirrored_input(image: Array) -> Array:
 
 def cell_points(view: Camera, cells: Array, inverse_depth: Array) -> Array:
     """The (N, 3) points, in the view's frame, at the centres of these cells."""
-    rows, columns = np.divmod(cells, view.width // CELL)
-    return view.rays((np.column_stack([columns, rows]) + 0.5) * CELL - 0.5) / inverse_depth[cells, None]
+    rows, columns = np.divmod(cells, view.width // DEPTH_STRIDE)
+    return view.rays((np.column_stack([columns, rows]) + 0.5) * DEPTH_STRIDE - 0.5) / inverse_depth[cells, None]
 
 
 def _nearest_filled(depth: Array) -> tuple[Array, Array]:

@@ -8,6 +8,8 @@ from celloc.arrays import Array
 COARSE, FINE = 0, 1
 STRIDES = (4, 2)
 """Pixels between the event features of each level."""
+DEPTH_STRIDE = 4
+"""The side of a cell of the rendering, in pixels. Each cell is one 3D point with its descriptors."""
 
 
 class Encoders(Protocol):

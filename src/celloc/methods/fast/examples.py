@@ -12,8 +12,9 @@ from celloc.maps.occlusion import visible_depth
 from celloc.maps.render import depth_points, render
 from celloc.methods.base import NoPose, Sample
 from celloc.methods.fast.depth_input import cell_points, depth_input
+from celloc.methods.fast.motions import motion_metric, pixel_motions
 from celloc.methods.fast.settings import FastSettings
-from celloc.methods.fast.views import event_input, motion_metric, pixel_motions, working_scale
+from celloc.methods.fast.views import event_input, working_scale
 from celloc.methods.trainable import Batch
 
 # Padding tells a network where in its image it is. Were the two crops aligned, it would learn to answer "stay put".

@@ -11,13 +11,13 @@ from celloc.arrays import Array
 _WRONG_CHANCE, _WRONG_BY, _SEEMS_OFF_BY = 0.1, 0.02, 0.004
 
 
-class Allowance(NamedTuple):
+class FocalAllowance(NamedTuple):
     correction: Array
     """To add to the motion that was found with the calibration as given."""
     covariance: Array
 
 
-def focal_allowance(zoom: float, covariance: Array) -> Allowance:
+def focal_allowance(zoom: float, covariance: Array) -> FocalAllowance:
     """From the zoom that fits best, and the 7x7 covariance of the motion and that zoom.
 
     The likelier of a right and a wrong calibration gives the pose, and the covariance reaches toward the other.
@@ -27,4 +27,4 @@ def focal_allowance(zoom: float, covariance: Array) -> Allowance:
     wrong = expit(logit(_WRONG_CHANCE) + (np.log1p(-believed) + believed * zoom**2 / variance) / 2)
     spread = wrong * believed * variance + min(wrong, 1 - wrong) * (believed * zoom) ** 2
     correction = believed * zoom * (wrong > 0.5)
-    return Allowance(correction * motion_per_zoom, spread * np.outer(motion_per_zoom, motion_per_zoom))
+    return FocalAllowance(correction * motion_per_zoom, spread * np.outer(motion_per_zoom, motion_per_zoom))

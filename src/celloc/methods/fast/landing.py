@@ -1,4 +1,4 @@
-"""What it is worth to a pose that a point lands somewhere. Training and inference share these rules."""
+"""How a point's landing place is scored, in PyTorch for the loss. `cost_volume` does the same for inference."""
 
 import torch
 from torch import Tensor
@@ -20,7 +20,7 @@ def log_normalizer(logits: Tensor, centres: Tensor, spread: Tensor) -> Tensor:
     return ((odds * prior(0)[..., None, :]).sum(-1) * prior(1)).sum(-1).log() + largest
 
 
-def worth(log_ratio: Tensor) -> Tensor:
+def robust_score(log_ratio: Tensor) -> Tensor:
     """Bounded below, so that a point with no counterpart in the events cannot veto the right pose."""
     return F.softplus(log_ratio + 1)
 
@@ -28,7 +28,7 @@ def worth(log_ratio: Tensor) -> Tensor:
 def sharpness(descriptors: Tensor, features: Tensor) -> Tensor:
     """How much each of (..., N, channels) descriptors' logits change over two cells of (..., h, w, channels) features.
 
-    A point on a bare wall fits anywhere, so whatever its weight, it is not worth a table.
+    A point on a bare wall fits anywhere, so whatever its weight, it says nothing.
     """
     here = features[..., :-2:3, :-2:3, :]
     steps = torch.cat([features[..., 2::3, :-2:3, :] - here, features[..., :-2:3, 2::3, :] - here], -2).flatten(-3, -2)

@@ -4,9 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from celloc.methods.fast.encoders import COARSE, STRIDES
 from celloc.methods.fast.examples import CROP_SHIFT_PIXELS
-from celloc.methods.fast.landing import log_normalizer, sharpness, worth
-from celloc.methods.fast.network import COARSE, STRIDES, DepthEncoder, EventEncoder
+from celloc.methods.fast.landing import log_normalizer, robust_score, sharpness
+from celloc.methods.fast.network import DepthEncoder, EventEncoder
 from celloc.methods.trainable import Batch
 
 _POINTS = (192, 352)
@@ -32,7 +33,7 @@ def matching_loss(event_encoder: EventEncoder, depth_encoder: DepthEncoder, batc
             )
             places = (_project(batch["projections"][:, level], points) + 0.5) / STRIDES[level] - 0.5
             log_ratio = _log_ratios(depth_encoder.describe(cell, level), features[level].float(), chosen, places, level)
-            scores = (worth(log_ratio) * (weight * usable)[..., None]).sum(1) * _TOTAL_WEIGHT / _POINTS[level]
+            scores = (robust_score(log_ratio) * (weight * usable)[..., None]).sum(1) * _TOTAL_WEIGHT / _POINTS[level]
             losses[f"{name}_point"] = -(log_ratio[..., 0] * usable).sum() / usable.sum()
             losses[f"{name}_pose"] = -scores.log_softmax(1)[:, 0].mean()
     terms = [value * (_POSE_WEIGHT if name.endswith("pose") else 1) for name, value in losses.items()]

@@ -10,13 +10,12 @@ from celloc.geometry.camera import Camera
 from celloc.maps.point_map import PointMap
 from celloc.methods.base import Prior, Sample, Solution
 from celloc.methods.fast.examples import training_example
-from celloc.methods.fast.look import Query
 from celloc.methods.fast.loss import matching_loss
-from celloc.methods.fast.network import DepthEncoder, EventEncoder, folded
-from celloc.methods.fast.passes import solve
+from celloc.methods.fast.network import DepthEncoder, EventEncoder
 from celloc.methods.fast.settings import FastSettings
-from celloc.methods.fast.trust import CAUTIOUS_JUDGE
-from celloc.methods.fast.views import working_scale
+from celloc.methods.fast.solve import solve
+from celloc.methods.fast.torch_encoders import TorchEncoders
+from celloc.methods.fast.trust import CAUTIOUS_JUDGE, REGRESSIONS
 from celloc.methods.muon import Muon
 from celloc.methods.trainable import Batch, TrainableMethod
 
@@ -26,25 +25,24 @@ _WARM_UP_STEPS, _DECAY_SHARE = 60, 0.7
 class Fast(TrainableMethod):
     settings_type = FastSettings
     settings: FastSettings
+    regressions = REGRESSIONS
 
     def __init__(self, settings: FastSettings) -> None:
         super().__init__(settings)
         self.event_encoder, self.depth_encoder = EventEncoder(settings.channels), DepthEncoder(settings.channels)
         self.judge = CAUTIOUS_JUDGE
-        self._folded: tuple[EventEncoder, DepthEncoder] | None = None
+        self._encoders: TorchEncoders | None = None
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def estimate(
         self, events: Events, point_map: PointMap, camera: Camera, prior: Prior, rng: np.random.Generator
     ) -> Solution:
-        if not self._folded:
-            self._folded = folded(self.event_encoder), folded(self.depth_encoder)
-        with torch.inference_mode():
-            query = Query(self._folded, events, point_map, camera)
-            return solve(query, working_scale(camera, self.settings), prior, rng)
+        if not self._encoders:
+            self._encoders = TorchEncoders(self.event_encoder, self.depth_encoder)
+        return solve(self._encoders, self.settings, events, point_map, camera, prior, rng)
 
     def train(self, mode: bool = True) -> Self:
-        self._folded = None
+        self._encoders = None
         return super().train(mode)
 
     def prepare(self, sample: Sample, rng: np.random.Generator) -> Batch:

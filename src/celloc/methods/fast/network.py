@@ -8,10 +8,8 @@ from torch.nn import functional as F
 
 from celloc.events.time_surface import SURFACE_CHANNELS
 from celloc.methods.fast.depth_input import DEPTH_CHANNELS
+from celloc.methods.fast.encoders import STRIDES
 
-# Everything comes at two levels: a coarse one that searches widely, and a fine one that finishes.
-COARSE, FINE = 0, 1
-STRIDES = (4, 2)
 Encoder = TypeVar("Encoder", bound=nn.Module)
 
 

@@ -1,6 +1,67 @@
-"""What defines a `fast` model."""
+"""What defines a `fast` model. The checkpoint holds all of it, because its judge was fitted under these values."""
 
 from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The size of one run of the sampler."""
+
+    islands: int
+    particles: int
+    rounds: int
+
+
+@dataclass(frozen=True)
+class WideSearchSettings:
+    """The search of the whole prior, at half size. Pixels are those of that image."""
+
+    points: int = 300
+    first: Effort = Effort(4, 256, 8)
+    near: Effort = Effort(1, 200, 5)
+    rival: Effort = Effort(3, 256, 8)
+    max_renders: int = 3
+    """After the first, from each start."""
+    settled_pixels: float = 8.0
+    """An answer this near to the pose that the map was rendered from is not rendered again."""
+    rival_pixels: float = 8.0
+    """A pose this far from the answer contradicts it."""
+    min_starts: int = 3
+    max_starts: int = 10
+    prior_pixels_per_start: float = 15.0
+    convincing_score: float = 3.6
+    convincing_lead: float = 0.05
+    """With that score and this lead over its rival, an answer needs no other start."""
+
+
+@dataclass(frozen=True)
+class SolverSettings:
+    wide: WideSearchSettings = WideSearchSettings()
+    narrow_prior_pixels: float = 18.0
+    """A prior that moves the image by less than this needs no wide search."""
+    after_wide_pixels: float = 10.0
+    """How far from the wide search's answer the local search looks."""
+    prior_widening: float = 1.4
+    """A factor on the prior's covariance: guesses are not always as good as users say."""
+    nats_per_score: float = 60.0
+    """A score is a mean over points that err together; this many times it serves as a log likelihood."""
+    coarse_points: int = 300
+    coarse_reach_pixels: float = 32.0
+    local: Effort = Effort(1, 160, 5)
+    fine_points: int = 1500
+    fine_reach_pixels: float = 10.0
+
+
+@dataclass(frozen=True)
+class CovarianceSettings:
+    """The terms of a match's covariance, fitted by likelihood on the validation scenes."""
+
+    hessian_share: float = 0.009
+    """Of the inverse Hessian of the fine score."""
+    shift_share: float = 0.08
+    """Of the square of the step from the coarse answer to the fine one."""
+    common_pixels: float = 0.15
+    """An error that all points have in common, as from a real calibration."""
 
 
 @dataclass(frozen=True)
@@ -14,3 +75,5 @@ class FastSettings:
     crop: tuple[int, int] = (256, 144)
     """Width and height of a training image; multiples of 16."""
     learning_rate: float = 5e-3
+    solver: SolverSettings = SolverSettings()
+    covariance: CovarianceSettings = CovarianceSettings()

@@ -2,26 +2,21 @@
 
 from math import log
 
-from celloc.methods.judge import Check, Judge
+from celloc.methods.fast.degeneracy import MIN_VIEW_CHANGE
+from celloc.methods.judge import WRONG_PLACE, Check, Judge, Regression
 
 MIN_LEAD = 0.015
-MIN_CLASH = 0.06
-WRONG_PLACE = (
-    "the events do not match the map here: check the guess, the calibration and the clocks, or widen the search"
-)
-NEAR_MISS = "the match is too weak to rule out a near miss: more of the map's outlines must be in view, and moving"
+NEAR_MISS = "near_miss"
 
-_FREE_DIRECTION = Check(
-    {"slide_clash": 1.0},
-    MIN_CLASH,
-    "the shapes in view leave a direction free, as in a corridor: use odometry, or turn toward corners and objects",
-)
-_REPEATED_STRUCTURE = Check(
-    {"jump_clash": 1.0},
-    MIN_CLASH,
-    "the map looks the same a little further on, as in repeated structure: give a closer guess and initial error",
-)
-_RIVAL = Check({"lead": 1.0}, MIN_LEAD, "a second pose fits the events as well: give a closer guess and initial error")
+_FREE_DIRECTION = Check({"slide_clash": 1.0}, MIN_VIEW_CHANGE, "free_direction")
+_REPEATED_STRUCTURE = Check({"jump_clash": 1.0}, MIN_VIEW_CHANGE, "repeated_structure")
+_RIVAL = Check({"lead": 1.0}, MIN_LEAD, "rival")
+
+# Fixed signs keep a fit in simulation sane on real data.
+_SCORES = {"log_coarse_score": 1, "log_fine_score": 1, "peak": 1, "drop": 1, "support": 1, "wide_score": 1, "wide": 0}
+_FIT = _SCORES | {"log_pull": -1}
+_PRECISION = _FIT | {"lead": 1, "log_shift": -1, "log_looseness": -1, "log_disagreement": -1}
+REGRESSIONS = (Regression(WRONG_PLACE, _FIT, 0.6, wrong_place_only=True), Regression(NEAR_MISS, _PRECISION, 0.9))
 
 
 def judge_with(place: Check, near_miss: Check, sigma_scale: float = 1.0) -> Judge:

@@ -1,26 +1,29 @@
 """The search of the whole prior, on a small image: for the best pose, and for the best of those that contradict it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from celloc.arrays import Array
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import invert, moved
+from celloc.limits import wrong_metres
 from celloc.methods.base import NoPose, Prior
-from celloc.methods.fast.look import Look, Query
-from celloc.methods.fast.network import COARSE
-from celloc.methods.fast.sampler import Effort, sample_posterior
-from celloc.methods.fast.tables import NATS_PER_SCORE, pose_motion
-from celloc.methods.fast.views import motion_metric, useless_metres
+from celloc.methods.fast.encoders import COARSE
+from celloc.methods.fast.motions import motion_metric, motion_pixels, pose_motion, spread_pixels
+from celloc.methods.fast.query import Query
+from celloc.methods.fast.sampler import sample_posterior
+from celloc.methods.judge import scene_depth
 
-_MAX_RENDERS = 3
-_SETTLED_PIXELS = 8.0
-_APART_PIXELS = 8.0
-_POINTS = 300
-_FIRST_SEARCH, _NEAR_SEARCH, _RIVAL_SEARCH = Effort(4, 256, 8), Effort(1, 200, 5), Effort(3, 256, 8)
-_MIN_STARTS, _MAX_STARTS, _PRIOR_PIXELS_PER_START = 3, 10, 15
-_CONVINCING_SCORE, _CONVINCING_LEAD = 3.6, 0.05
+_LEAST_REACH_PIXELS = 24.0
+_REACH_IN_PRIOR_SPREADS = 1.6
+_RIVAL_IN_WRONG_METRES = 1.4
+# In scores, for a rival that lies on the answer itself.
+_NEARNESS_PENALTY = 10
+_RESTART_SIGMAS = 0.8
+LEAST_SCORE = 0.1
+"""Differences of scores are taken as shares of the better score, or of this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,73 +36,86 @@ class Finding:
     metric: Array
 
 
-class _Pass:
-    """The tables of one look, which reach over the whole prior."""
+class _Mode(NamedTuple):
+    motion: Array
+    log_posterior: float
 
-    def __init__(self, look: Look, prior: Prior, rng: np.random.Generator) -> None:
-        self.look, self._rng = look, rng
-        choice = look.choose(COARSE, _POINTS, rng)
-        self.metric, self._apart_metres = motion_metric(choice.points, look.view), 1.4 * useless_metres(choice.depth)
-        self._region = look.search_region(prior, self.metric)
-        reach = max(24.0, 1.6 * np.sqrt(np.trace(self.metric @ self._region.covariance)))
-        self.scores = look.tables(choice, self._region.mean / 2, reach).scores
 
-    def best(self) -> tuple[Array, float]:
-        return _most_likely(*sample_posterior(self._fit, self._region, _FIRST_SEARCH, self._rng))
+class _Posterior:
+    """Over the whole prior, as one rendering shows it."""
 
-    def best_near_the_view(self) -> tuple[Array, float]:
-        near = self._region.within(_SETTLED_PIXELS, self.metric)
-        motions, log_posterior = sample_posterior(self._fit, near, _NEAR_SEARCH, self._rng)
+    def __init__(self, query: Query, view: Camera, T_map_view: Array, prior: Prior, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self._settings = query.settings.solver.wide
+        self._nats_per_score = query.settings.solver.nats_per_score
+        self.rendered = query.render(view, T_map_view)
+        keypoints = self.rendered.select(COARSE, self._settings.points, rng)
+        self.metric = motion_metric(keypoints.points, view)
+        self._rival_metres = _RIVAL_IN_WRONG_METRES * wrong_metres(scene_depth(keypoints.points[:, 2]))
+        self._region = self.rendered.search_region(prior, self.metric, query.settings.solver.prior_widening)
+        reach = max(_LEAST_REACH_PIXELS, _REACH_IN_PRIOR_SPREADS * spread_pixels(self._region.covariance, self.metric))
+        self.scores = self.rendered.cost_volume(keypoints, self._region.mean / 2, reach).scores
+
+    def best(self) -> _Mode:
+        return _most_likely(*sample_posterior(self._log_likelihood, self._region, self._settings.first, self._rng))
+
+    def best_near_the_view(self) -> _Mode:
+        near = self._region.within(self._settings.settled_pixels, self.metric)
+        motions, log_posterior = sample_posterior(self._log_likelihood, near, self._settings.near, self._rng)
         return _most_likely(motions, log_posterior - near.log_density(motions) + self._region.log_density(motions))
 
-    def best_apart_from(self, motion: Array) -> tuple[Array, float]:
-        def fit_elsewhere(motions: Array) -> Array:
+    def best_apart_from(self, motion: Array) -> _Mode:
+        def elsewhere(motions: Array) -> Array:
             steps = motions - motion
-            pixels = np.sqrt((steps @ self.metric * steps).sum(axis=-1))
-            apart = np.maximum(np.linalg.norm(steps[..., :3], axis=-1) / self._apart_metres, pixels / _APART_PIXELS)
-            return self._fit(motions) - 10 * NATS_PER_SCORE * np.maximum(0, 1 - apart).astype(np.float32)
+            by_position = np.linalg.norm(steps[..., :3], axis=-1) / self._rival_metres
+            by_image = motion_pixels(steps, self.metric) / self._settings.rival_pixels
+            nearness = np.maximum(0, 1 - np.maximum(by_position, by_image)).astype(np.float32)
+            return self._log_likelihood(motions) - _NEARNESS_PENALTY * self._nats_per_score * nearness
 
-        return _most_likely(*sample_posterior(fit_elsewhere, self._region, _RIVAL_SEARCH, self._rng))
+        return _most_likely(*sample_posterior(elsewhere, self._region, self._settings.rival, self._rng))
 
-    def _fit(self, motions: Array) -> Array:
-        return NATS_PER_SCORE * self.scores(motions)
+    def _log_likelihood(self, motions: Array) -> Array:
+        return self._nats_per_score * self.scores(motions)
 
 
 def search_widely(query: Query, view: Camera, prior: Prior, prior_pixels: float, rng: np.random.Generator) -> Finding:
     """Start at the guess; while the answer is weak and has not been found twice, start again elsewhere in the prior."""
+    settings = query.settings.solver.wide
     best = _search_from(prior.T_map_camera, query, view, prior, rng)
-    starts = int(np.clip(prior_pixels / _PRIOR_PIXELS_PER_START, _MIN_STARTS, _MAX_STARTS))
+    starts = int(np.clip(prior_pixels / settings.prior_pixels_per_start, settings.min_starts, settings.max_starts))
     # A very wide prior holds wrong poses that score well, such as the next door along, so no one answer convinces.
-    convincing = _CONVINCING_SCORE if starts < 2 * _MIN_STARTS else np.inf
+    convincing_score = settings.convincing_score if starts < 2 * settings.min_starts else np.inf
     for _ in range(1, starts):
-        if best.score > convincing and best.lead > _CONVINCING_LEAD:
+        if best.score > convincing_score and best.lead > settings.convincing_lead:
             break
-        start = moved(prior.T_map_camera, 0.8 * np.linalg.cholesky(prior.covariance) @ rng.standard_normal(6))
+        offset = _RESTART_SIGMAS * np.linalg.cholesky(prior.covariance) @ rng.standard_normal(6)
         try:
-            other = _search_from(start, query, view, prior, rng)
+            other = _search_from(moved(prior.T_map_camera, offset), query, view, prior, rng)
         except NoPose:
             continue
         step = pose_motion(invert(other.T_map_camera) @ best.T_map_camera)
         best = max(best, other, key=lambda finding: finding.score)
-        if step @ best.metric @ step < (_APART_PIXELS / 2) ** 2:
+        if motion_pixels(step, best.metric) < settings.rival_pixels / 2:
             break
     return best
 
 
 def _search_from(T_map_start: Array, query: Query, view: Camera, prior: Prior, rng: np.random.Generator) -> Finding:
-    current = _Pass(query.look(view, T_map_start), prior, rng)
-    motion, _ = current.best()
-    for _ in range(_MAX_RENDERS):
-        current = _Pass(query.look(view, current.look.pose(motion)), prior, rng)
-        near = current.best_near_the_view()
-        far = current.best_apart_from(near[0])
-        (motion, _), (rival, _) = (near, far) if near[1] >= far[1] else (far, near)
-        if near[1] >= far[1] and motion @ current.metric @ motion < _SETTLED_PIXELS**2:
+    settings = query.settings.solver.wide
+    posterior = _Posterior(query, view, T_map_start, prior, rng)
+    best = posterior.best()
+    for _ in range(settings.max_renders):
+        posterior = _Posterior(query, view, posterior.rendered.pose(best.motion), prior, rng)
+        near = posterior.best_near_the_view()
+        far = posterior.best_apart_from(near.motion)
+        best, rival = (near, far) if near.log_posterior >= far.log_posterior else (far, near)
+        if best is near and motion_pixels(best.motion, posterior.metric) < settings.settled_pixels:
             break
-    score, second = current.scores(np.array([motion, rival])).tolist()
-    lead = (score - second) / max(score, 0.1)
-    return Finding(current.look.pose(motion), score, current.look.pose(rival), lead, current.metric)
+    score, rival_score = posterior.scores(np.array([best.motion, rival.motion])).tolist()
+    lead = (score - rival_score) / max(score, LEAST_SCORE)
+    pose = posterior.rendered.pose
+    return Finding(pose(best.motion), score, pose(rival.motion), lead, posterior.metric)
 
 
-def _most_likely(motions: Array, log_posterior: Array) -> tuple[Array, float]:
-    return motions[log_posterior.argmax()], float(log_posterior.max())
+def _most_likely(motions: Array, log_posterior: Array) -> _Mode:
+    return _Mode(motions[log_posterior.argmax()], float(log_posterior.max()))

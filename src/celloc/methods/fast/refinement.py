@@ -1,56 +1,65 @@
-"""The sub-pixel finish: Newton steps on smoothed tables."""
+"""Sub-pixel refinement: Newton steps on the fine cost volume, smoothed by a Gaussian."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from celloc.arrays import Array, compiled
-from celloc.methods.fast.tables import Tables, motion_pose, pose_motion
-from celloc.methods.fast.views import image_jacobians, pixel_motions
+from celloc.methods.fast.cost_volume import CostVolume
+from celloc.methods.fast.motions import camera_points, image_jacobians, motion_pose, pixel_motions, pose_motion
 
-# In cells: wide at first, to step over small bumps.
+# In cells, for each step: wide at first, to step over small bumps.
 _SMOOTHING = (1.3, 1.0, 1.0, 0.75, 0.75, 0.75)
+_LONGEST_STEP_IN_SMOOTHINGS = 0.7
+# Flat and rising directions count as these shares of the steepest one.
+_LEAST_CURVATURE_IN_A_STEP, _LEAST_CURVATURE = 0.05, 0.003
 _REGION_GRID = np.array([6, 4])
 _TAPS = 8
+_ROOT_TWO_PI = float(np.sqrt(2 * np.pi))
 
 
-class Polished(NamedTuple):
+class Refined(NamedTuple):
     motion: Array
     zoom: float
     """By how much of itself the true focal length seems longer than the calibration's."""
-    looseness: Array
-    """The inverse of the score's curvature, by the motion and then, if it was free, by the zoom."""
+    inverse_hessian: Array
+    """Of the score, by the motion and then, if it was free, by the zoom."""
     scores: Array
     """What each region of the image adds to the score."""
-    pulls: Array
+    influences: Array
     """(regions, 6 or 7): how far each region of the image pulls the answer. At a right one, none pulls far."""
 
 
-def polish(tables: Tables, motion: Array, free_zoom: bool = False) -> Polished:
-    """The zoom is freed once a motion has been polished, so fewer steps do."""
-    points, grid, size = tables.seen(motion), tables.grid, 6 + free_zoom
+def refine(volume: CostVolume, motion: Array, free_zoom: bool = False) -> Refined:
+    """The zoom is freed once a motion has been refined, so fewer steps do."""
+    grid = volume.grid
+    points = camera_points(volume.points, motion)
     places = grid.project(points)
+    jacobians = image_jacobians(points, grid)
+    if free_zoom:
+        jacobians = np.dstack([jacobians, places - [grid.cx, grid.cy]])
+    rows = jacobians.reshape(2 * len(points), -1)
+    unit = pixel_motions(rows.T @ rows / len(points)).T
+    rows = rows @ unit
     column, row = np.clip(places / [grid.width, grid.height] * _REGION_GRID, 0, _REGION_GRID - 1).astype(int).T
-    jacobians = np.dstack([image_jacobians(points, grid), places - [grid.cx, grid.cy]])[..., :size].reshape(-1, size)
-    unit = pixel_motions(jacobians.T @ jacobians / len(points)).T
-    regions, jacobians = row * _REGION_GRID[0] + column, jacobians @ unit
+    regions = row * _REGION_GRID[0] + column
 
-    step, count = np.zeros(size), _REGION_GRID.prod()
-    for smoothing in _SMOOTHING[:: 1 + free_zoom]:
-        scores, gradients, hessian = np.zeros(count), np.zeros((count, size)), np.zeros((size, size))
-        at = places - tables.corners + (jacobians @ step).reshape(-1, 2)
-        sums = scores, gradients, hessian, np.empty((2, 3, _TAPS))
-        _add_derivatives(*sums, tables.values, tables.weights, at, jacobians, regions, smoothing)
-        pulls = gradients @ _inverse(-hessian, least=0.05)
-        change = pulls.sum(axis=0)
-        step += change * min(1, 0.7 * smoothing / (np.linalg.norm(change) + 1e-12))
+    count = _REGION_GRID.prod()
+    step = np.zeros(len(unit))
+    for smoothing in _SMOOTHING[::2] if free_zoom else _SMOOTHING:
+        at = places - volume.corners + (rows @ step).reshape(-1, 2)
+        scores, gradients, hessian = np.zeros(count), np.zeros((count, len(unit))), np.zeros((len(unit), len(unit)))
+        _add_derivatives(scores, gradients, hessian, volume.values, volume.weights, at, rows, regions, smoothing)
+        influences = gradients @ _inverse(-hessian, _LEAST_CURVATURE_IN_A_STEP)
+        change = influences.sum(axis=0)
+        step += change * min(1, _LONGEST_STEP_IN_SMOOTHINGS * smoothing / (np.linalg.norm(change) + 1e-12))
     step = unit @ step
-    finished = pose_motion(motion_pose(step[:6]) @ motion_pose(motion))
-    return Polished(finished, step[6:].sum(), unit @ _inverse(-hessian, least=0.003) @ unit.T, scores, pulls @ unit.T)
+    refined = pose_motion(motion_pose(step[:6]) @ motion_pose(motion))
+    inverse_hessian = unit @ _inverse(-hessian, _LEAST_CURVATURE) @ unit.T
+    return Refined(refined, step[6] if free_zoom else 0.0, inverse_hessian, scores, influences @ unit.T)
 
 
 def _inverse(curvature: Array, least: float) -> Array:
-    """Flat and rising directions count as this share of the steepest one."""
     values, axes = np.linalg.eigh(curvature)
     return axes / np.maximum(values, least * abs(values[-1]) + 1e-9) @ axes.T
 
@@ -60,7 +69,6 @@ def _add_derivatives(
     scores: Array,
     gradients: Array,
     hessian: Array,
-    kernel: Array,
     values: Array,
     weights: Array,
     at: Array,
@@ -68,7 +76,8 @@ def _add_derivatives(
     regions: Array,
     smoothing: float,
 ) -> None:
-    """Sum the tables, smoothed by a Gaussian, with their first and second derivatives by the motion."""
+    """Sum the windows, smoothed by a Gaussian, with their first and second derivatives by the motion."""
+    kernel = np.empty((2, 3, _TAPS))
     precision = 1 / smoothing**2
     fall = np.exp(-precision)
     for i in range(len(values)):
@@ -77,7 +86,7 @@ def _add_derivatives(
         left, top = int(at[i, 0]) - _TAPS // 2 + 1, int(at[i, 1]) - _TAPS // 2 + 1
         for axis in range(2):
             offset = (top if axis else left) - at[i, axis]
-            height = np.exp(-0.5 * precision * offset * offset) / (2.5066 * smoothing)
+            height = np.exp(-0.5 * precision * offset * offset) / (_ROOT_TWO_PI * smoothing)
             ratio = np.exp(-precision * (offset + 0.5))
             for tap in range(_TAPS):
                 slope = (offset + tap) * precision

@@ -1,7 +1,7 @@
 """Whether the map looks the same from somewhere else: along a corridor, or one pillar further on.
 
 Scores cannot show this. The network matches a rendering best near the pose that it was rendered from, so each of
-several identical views would confirm itself. This test leaves the events out, and slides the map over itself.
+several identical views would confirm itself. This test leaves the events out, and shifts the map over itself.
 """
 
 from collections.abc import Callable
@@ -14,22 +14,32 @@ from celloc.arrays import Array, compiled
 from celloc.geometry.camera import Camera
 from celloc.methods.fast.sampler import Gaussian
 
-_POINTS, _SHIFTS, _ROUNDS, _ELITE = 200, 300, 3, 8
-_DEPTH_SHARE, _DEPTH_METRES = 0.01, 0.03
-_ON_A_SURFACE, _LEAST_ON_A_SURFACE = 0.1, 0.4
+MIN_VIEW_CHANGE = 0.06
+"""A shift that changes less of the view than this cannot be seen."""
+
+_POINTS = 200
+# An evolutionary search: the best shifts of each round are jittered, by these shares of the shortest shift.
+_SHIFTS, _OFFSPRING, _ELITE = 300, 100, 8
+_JITTER_SHARES = (0.25, 0.1, 0.04)
 _PRIOR_SIGMAS = 2.2
+_PRIOR_OVERDRAW = 1.3
+# A point is in front of a surface beyond these tolerances.
+_DEPTH_SHARE, _DEPTH_METRES = 0.01, 0.03
+_ON_A_SURFACE_SHARE_OF_DEPTH = 0.1
+_LEAST_ON_A_SURFACE = 0.4
+_NEAREST_METRES = 0.2
 
 
-class Slide(NamedTuple):
+class Degeneracy(NamedTuple):
     shift: Array
     """Of the map, in the view's axes."""
-    clash: float
+    view_change: float
     """The share of the points that it moves into space that the view shows to be empty."""
 
 
-def easiest_slides(
+def degeneracies(
     points: Array, inverse_depth: Array, grid: Camera, metres: float, prior: Gaussian, rng: np.random.Generator
-) -> tuple[Slide, Slide]:
+) -> tuple[Degeneracy, Degeneracy]:
     """The shift of this many metres that changes the view least; and the longer one, within the prior, that does."""
     points = np.ascontiguousarray(points[rng.permutation(len(points))[:_POINTS]])
     nearest = cv2.dilate(inverse_depth.reshape(grid.height, grid.width), np.ones((3, 3), np.uint8))
@@ -43,40 +53,43 @@ def easiest_slides(
         inside = np.linalg.norm((shifts - prior.mean[:3]) @ whiten, axis=1) < _PRIOR_SIGMAS
         return shifts[inside & (np.linalg.norm(shifts, axis=1) > metres)]
 
-    def easiest(shifts: Array, allowed: Callable[[Array], Array]) -> Slide:
-        best = Slide(np.zeros(3), 1.0)
-        for step in 0.25 * metres * 0.4 ** np.arange(_ROUNDS):
+    def least_visible(shifts: Array, allowed: Callable[[Array], Array]) -> Degeneracy:
+        best = Degeneracy(np.zeros(3), 1.0)
+        for jitter in _JITTER_SHARES:
             if not len(shifts := allowed(shifts)):
                 break
-            clashes = np.empty(len(shifts))
-            _clashes(clashes, shifts, points, nearest, grid.intrinsics)
-            elite = clashes.argsort()[:_ELITE]
-            best = min(best, Slide(shifts[elite[0]], clashes[elite[0]]), key=lambda slide: slide.clash)
-            shifts = np.resize(shifts[elite], (_SHIFTS // 3, 3)) + step * rng.standard_normal((_SHIFTS // 3, 3))
+            changes = np.empty(len(shifts))
+            _view_changes(changes, shifts, points, nearest, grid.intrinsics)
+            elite = changes.argsort()[:_ELITE]
+            best = min(best, Degeneracy(shifts[elite[0]], changes[elite[0]]), key=lambda each: each.view_change)
+            shifts = np.resize(shifts[elite], (_OFFSPRING, 3)) + jitter * metres * rng.standard_normal((_OFFSPRING, 3))
         return best
 
     draws = rng.standard_normal((_SHIFTS, 3))
-    return easiest(draws, on_the_sphere), easiest(prior.mean[:3] + 1.3 * draws @ root.T, in_the_prior)
+    free_direction = least_visible(draws, on_the_sphere)
+    repetition = least_visible(prior.mean[:3] + _PRIOR_OVERDRAW * draws @ root.T, in_the_prior)
+    return free_direction, repetition
 
 
 @compiled
-def _clashes(clashes: Array, shifts: Array, points: Array, nearest: Array, intrinsics: Array) -> None:
+def _view_changes(changes: Array, shifts: Array, points: Array, nearest: Array, intrinsics: Array) -> None:
     """Each shift is tried both ways. Where the map merely ends, only one way leaves it, so that does not count."""
     for k in range(len(shifts)):
-        in_front, on_a_surface, fewest_off_the_map, seen = 0, 0, len(points), 0
+        seen = in_front = on_a_surface = 0
+        fewest_off_the_map = len(points)
         for sign in (-1.0, 1.0):
             off_the_map = 0
             for i in range(len(points)):
                 z = points[i, 2] + sign * shifts[k, 2]
                 u = (points[i, 0] + sign * shifts[k, 0]) / z * intrinsics[0] + intrinsics[2] + 0.5
                 v = (points[i, 1] + sign * shifts[k, 1]) / z * intrinsics[1] + intrinsics[3] + 0.5
-                if z > 0.2 and 0 <= u < nearest.shape[1] and 0 <= v < nearest.shape[0]:
+                if z > _NEAREST_METRES and 0 <= u < nearest.shape[1] and 0 <= v < nearest.shape[0]:
                     surface = nearest[int(v), int(u)]
                     seen += 1
-                    off_the_map += surface == 0
-                    on_a_surface += abs(surface * z - 1) < _ON_A_SURFACE
-                    in_front += 0 < surface * (z * (1 + _DEPTH_SHARE) + _DEPTH_METRES) < 1
+                    off_the_map += 1 if surface == 0 else 0
+                    on_a_surface += 1 if abs(surface * z - 1) < _ON_A_SURFACE_SHARE_OF_DEPTH else 0
+                    in_front += 1 if 0 < surface * (z * (1 + _DEPTH_SHARE) + _DEPTH_METRES) < 1 else 0
             fewest_off_the_map = min(fewest_off_the_map, off_the_map)
         # A long shift can hide most points behind things, which shows no likeness.
         alike = on_a_surface >= _LEAST_ON_A_SURFACE * seen
-        clashes[k] = (in_front + 2 * fewest_off_the_map + 1) / (seen + 1) if alike else 1.0
+        changes[k] = (in_front + 2 * fewest_off_the_map + 1) / (seen + 1) if alike else 1.0

@@ -1,0 +1,143 @@
+"""Rendering and encoding: one window of events, beside the map as it is seen from any pose."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.events.packet import Events
+from celloc.geometry.camera import Camera
+from celloc.geometry.poses import invert, rotated_covariance
+from celloc.maps.point_map import PointMap
+from celloc.methods.base import NoPose, Prior
+from celloc.methods.fast.cost_volume import CostVolume, correlate
+from celloc.methods.fast.encoders import DEPTH_STRIDE, STRIDES, Encoders
+from celloc.methods.fast.inputs import EventInput, map_input
+from celloc.methods.fast.keypoints import Keypoints, MapFeatures, feature_contrast
+from celloc.methods.fast.motions import motion_pose, pose_motion
+from celloc.methods.fast.sampler import Gaussian
+from celloc.methods.fast.settings import FastSettings
+from celloc.methods.stopwatch import Stopwatch
+from celloc.methods.threads import at_once
+
+_MIN_CELLS = 40
+# Features at the border see the padding, in both images alike, which would reward staying put.
+_BORDER_CELLS = 2
+# A search needs room even if the guess is perfect.
+_LEAST_PRIOR_PIXELS = 1.7
+# In square pixels for a unit of motion: it keeps that room small in metres where all is far away.
+_ROOM_DAMPING = 10.0
+
+
+class EventFeatures:
+    """The event encoder's output for one view."""
+
+    def __init__(self, levels: tuple[Array, ...]) -> None:
+        self.levels = levels
+        self._contrasts: dict[int, Array] = {}
+
+    def contrast(self, level: int) -> Array:
+        if level not in self._contrasts:
+            self._contrasts[level] = feature_contrast(self.levels[level])
+        return self._contrasts[level]
+
+
+@dataclass(frozen=True, eq=False)
+class RenderedView:
+    """The map's features from one pose, beside the events' features in the same pinhole camera."""
+
+    view: Camera
+    T_map_view: Array
+    map_features: MapFeatures
+    event_features: EventFeatures
+
+    def select(self, level: int, count: int, rng: np.random.Generator) -> Keypoints:
+        return self.map_features.select(level, count, self.event_features.contrast(level), rng)
+
+    def cost_volume(self, keypoints: Keypoints, motion: Array, reach_pixels: float) -> CostVolume:
+        """It reaches this far around where the motion puts each point."""
+        stride = STRIDES[keypoints.level]
+        grid = self.view.resized(self.view.width // stride, self.view.height // stride)
+        features = self.event_features.levels[keypoints.level]
+        return correlate(keypoints, features, grid, motion, radius=round(reach_pixels / stride))
+
+    def pose(self, motion: Array) -> Array:
+        """The camera's pose in the map, if this motion is right."""
+        return self.T_map_view @ invert(motion_pose(motion))
+
+    def motion(self, T_map_camera: Array) -> Array:
+        return pose_motion(invert(T_map_camera) @ self.T_map_view)
+
+    def search_region(self, prior: Prior, metric: Array, widening: float) -> Gaussian:
+        """The prior as a distribution of motions."""
+        covariance = widening * rotated_covariance(prior.covariance, self.T_map_view[:3, :3].T)
+        room = _LEAST_PRIOR_PIXELS**2 * np.linalg.inv(metric + _ROOM_DAMPING * np.eye(6))
+        return Gaussian(self.motion(prior.T_map_camera), covariance + room)
+
+
+class Query:
+    """The events are encoded once for each view, however often the map is rendered in it."""
+
+    def __init__(
+        self, encoders: Encoders, settings: FastSettings, events: Events, point_map: PointMap, camera: Camera
+    ) -> None:
+        self.encoders = encoders
+        self.settings = settings
+        self.events = events
+        self.point_map = point_map
+        self.camera = camera
+        self.stopwatch = Stopwatch()
+        self._event_features: dict[tuple[Camera, bool], EventFeatures] = {}
+
+    def render(self, view: Camera, T_map_view: Array, mirrored: bool = False) -> RenderedView:
+        """When mirrored, the network sees both images flipped and the polarities swapped, so it errs differently."""
+        self.stopwatch.lap("solver")
+        see_map = partial(
+            encode_map, self.encoders, self.settings, self.point_map, view, T_map_view, mirrored, self.stopwatch
+        )
+        if (view, mirrored) in self._event_features:
+            map_features = see_map()
+        else:
+            map_features, _ = at_once(see_map, partial(self.event_features, view, mirrored))
+        self.stopwatch.lap("network")
+        return RenderedView(view, T_map_view, map_features, self.event_features(view, mirrored))
+
+    def event_features(self, view: Camera, mirrored: bool = False) -> EventFeatures:
+        if (view, mirrored) not in self._event_features:
+            # This may run beside the map's stages, so its time overlaps theirs.
+            own_watch = Stopwatch(stage_ms=self.stopwatch.stage_ms)
+            image = self._event_input.image(view, mirrored)
+            own_watch.lap("event image")
+            levels: tuple[Array, ...] = self.encoders.events(image)
+            if mirrored:
+                levels = tuple(np.ascontiguousarray(level[:, ::-1]) for level in levels)
+            self._event_features[view, mirrored] = EventFeatures(levels)
+        return self._event_features[view, mirrored]
+
+    @cached_property
+    def _event_input(self) -> EventInput:
+        return EventInput(self.events, self.camera, self.settings)
+
+
+def encode_map(
+    encoders: Encoders,
+    settings: FastSettings,
+    point_map: PointMap,
+    view: Camera,
+    T_map_view: Array,
+    mirrored: bool = False,
+    stopwatch: Stopwatch | None = None,
+) -> MapFeatures:
+    """Render the map and describe its cells. Raises `NoPose` if too little of it is in view."""
+    image, inverse_depth, depth_share = map_input(point_map, view, T_map_view, settings, mirrored)
+    cells = np.arange(len(inverse_depth)).reshape(-1, view.width // DEPTH_STRIDE)
+    inner = np.s_[_BORDER_CELLS:-_BORDER_CELLS, _BORDER_CELLS:-_BORDER_CELLS]
+    usable = inverse_depth[cells[inner]] > 0
+    if np.count_nonzero(usable) < _MIN_CELLS:
+        raise NoPose("the map has almost no points in view: check that the guess is inside it, and in its frame")
+    if stopwatch:
+        stopwatch.lap("depth image")
+    coarse, fine, weights = encoders.depth(image)
+    rows = (cells[:, ::-1] if mirrored else cells)[inner][usable]
+    return MapFeatures(view, inverse_depth, depth_share, cells[inner][usable], rows, (coarse, fine), weights)

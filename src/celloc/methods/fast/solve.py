@@ -1,0 +1,81 @@
+"""The `fast` method, from a prior to a pose."""
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.events.packet import WINDOW_US, Events
+from celloc.geometry.camera import Camera
+from celloc.geometry.poses import rotated_covariance
+from celloc.maps.point_map import PointMap
+from celloc.maps.render import depth_points, render
+from celloc.methods.base import Prior, Solution
+from celloc.methods.fast.encoders import FINE, Encoders
+from celloc.methods.fast.local_search import search_locally
+from celloc.methods.fast.motions import motion_metric, spread_pixels
+from celloc.methods.fast.query import Query
+from celloc.methods.fast.refinement import refine
+from celloc.methods.fast.settings import FastSettings
+from celloc.methods.fast.uncertainty import after_wide_search, with_uncertainty, without_wide_search
+from celloc.methods.fast.views import pinhole_view, working_scale
+from celloc.methods.fast.wide_search import search_widely
+
+_THUMBNAIL_STRIDE = 16
+
+
+def solve(
+    encoders: Encoders,
+    settings: FastSettings,
+    events: Events,
+    point_map: PointMap,
+    camera: Camera,
+    prior: Prior,
+    rng: np.random.Generator,
+) -> Solution:
+    """One match, if the prior is narrow. Otherwise a wide search, then two matches that err differently."""
+    query = Query(encoders, settings, events, point_map, camera)
+    scale = working_scale(camera, settings)
+    view = pinhole_view(camera, scale)
+    prior_pixels = _prior_pixels(point_map, view, prior)
+    if prior_pixels <= settings.solver.narrow_prior_pixels:
+        # Every other window is mirrored, so that a tracker averages the two kinds of error.
+        mirrored = events.end_us // WINDOW_US % 2 == 0
+        reach = 2 * settings.solver.narrow_prior_pixels
+        solution = without_wide_search(match(query, view, prior.T_map_camera, reach, prior, rng, mirrored))
+    else:
+        found = search_widely(query, pinhole_view(camera, scale / 2), prior, prior_pixels / 2, rng)
+        reach = settings.solver.after_wide_pixels
+        first = match(query, view, found.T_map_camera, reach, prior, rng)
+        second = match(query, view, first.T_map_camera, reach, prior, rng, mirrored=True)
+        solution = after_wide_search(found, first, second)
+    query.stopwatch.lap("solver")
+    solution.stage_ms.update(query.stopwatch.stage_ms)
+    return solution
+
+
+def match(
+    query: Query,
+    view: Camera,
+    T_map_start: Array,
+    pixels: float,
+    prior: Prior,
+    rng: np.random.Generator,
+    mirrored: bool = False,
+) -> Solution:
+    """Render and encode, search within about `pixels` of image motion, refine, and find the covariance."""
+    settings = query.settings.solver
+    rendered = query.render(view, T_map_start, mirrored)
+    peak = search_locally(rendered, pixels, prior, settings, rng)
+    keypoints = rendered.select(FINE, settings.fine_points, rng)
+    volume = rendered.cost_volume(keypoints, peak.motion, settings.fine_reach_pixels)
+    refined = refine(volume, peak.motion)
+    return with_uncertainty(rendered, peak, volume, refined, prior, query.settings, rng)
+
+
+def _prior_pixels(point_map: PointMap, view: Camera, prior: Prior) -> float:
+    """How far the prior's uncertainty moves the image."""
+    thumbnail = view.resized(view.width // _THUMBNAIL_STRIDE, view.height // _THUMBNAIL_STRIDE)
+    _, points = depth_points(render(point_map, thumbnail, prior.T_map_camera).depth, thumbnail)
+    if not len(points):
+        return np.inf
+    covariance = rotated_covariance(prior.covariance, prior.T_map_camera[:3, :3].T)
+    return spread_pixels(covariance, motion_metric(points, view))
