@@ -60,6 +60,8 @@ def _lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
         lines.append(("lens", " ".join([facts["lens"], *(f"{value:.4g}" for value in facts["distortion"])])))
     for axis, low, high in zip("xyz", *facts.get("bounds", ([], [])), strict=False):
         lines.append((axis, f"{low:.3f} to {high:.3f} ({high - low:.3f} m)"))
+    if facts["kind"] == "map":
+        lines.append(("intensity", "{:g} to {:g}".format(*facts["intensity"]) if "intensity" in facts else "none"))
     for index, row in enumerate(facts.get("T_body_camera", [])):
         lines.append(("" if index else "T_body_cam", " ".join(f"{value:10.6f}" for value in row)))
     if "parameters" in facts:

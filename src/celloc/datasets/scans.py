@@ -54,7 +54,7 @@ def merged_map(scans: Sequence[tuple[Path, Array]], voxel_metres: float, reach: 
     """From files and their `T_map_lidar`. Points are kept if their distance from the LiDAR is within `reach`."""
     grid = VoxelGrid(voxel_metres, scans[0][1][:3, 3])
     for file, T_map_lidar in progress(scans, "Merging scans", unit="scan"):
-        for points in read_points(file):
+        for points in (chunk[:, :3] for chunk in read_points(file)):
             distance = np.linalg.norm(points, axis=1)
             with reading(file):
                 grid.add(transform(T_map_lidar, points[(reach[0] < distance) & (distance < reach[1])]))

@@ -8,6 +8,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.formats.calibration.intrinsics import Intrinsics
+from celloc.formats.clouds.checks import checked
 from celloc.formats.detect import contents
 from celloc.formats.parts import Address, FileName, Kind, Part, named, reading
 from celloc.formats.poses.text import NoTimes
@@ -44,7 +45,7 @@ def _facts(part: Part, address: Address) -> Facts:
         case "events":
             return _events(open_recording(part, address))
         case "map":
-            return _map(part.load())
+            return _map(checked(part.load()))
         case "camera":
             return _camera(part.load(), address.size)
         case "extrinsic":
@@ -74,14 +75,27 @@ def _events(recording: EventRecording) -> Facts:
 
 
 def _map(chunks: Iterator[Array]) -> Facts:
-    count, total, corners = 0, 0, []
+    count = total = 0
+    corners = []
+    has_intensity = True
+    darkest, brightest = np.inf, -np.inf
     for chunk in progress(chunks, "Reading points", unit="block"):
-        finite = np.isfinite(chunk).all(axis=1)
-        count, total = count + int(finite.sum()), total + len(chunk)
-        corners += _bounds(chunk if finite.all() else chunk[finite]) if finite.any() else []
+        finite = np.isfinite(chunk[:, :3]).all(axis=1)
+        total += len(chunk)
+        points = chunk if finite.all() else chunk[finite]
+        if not len(points):
+            continue
+        count += len(points)
+        corners += _bounds(points[:, :3])
+        has_intensity &= points.shape[1] > 3
+        shades = points[:, 3:][np.isfinite(points[:, 3:])]
+        darkest, brightest = shades.min(initial=darkest), shades.max(initial=brightest)
     if not count:
         raise InputError("The map has no finite points. Give a point cloud with x, y and z in metres.")
-    return {"count": count, "not_finite": total - count, "bounds": _bounds(np.array(corners))}
+    facts = {"count": count, "not_finite": total - count, "bounds": _bounds(np.array(corners))}
+    if has_intensity and darkest < brightest:
+        facts["intensity"] = [float(darkest), float(brightest)]
+    return facts
 
 
 def _camera(calibration: Intrinsics, size: tuple[int, int] | None) -> Facts:

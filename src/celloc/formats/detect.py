@@ -24,18 +24,25 @@ _SUFFIXES = {
     "clouds.kitti_scan": (".bin",),
     "calibration.documents": (".yaml", ".yml", ".json"),
 }
-_BINARY_SUFFIXES = (".h5", ".hdf5", ".ply", ".pcd", ".las", ".laz", ".npy", ".aedat4", ".bag", ".mcap", ".db3")
+_TILE_SUFFIXES = (".ply", ".pcd", ".las", ".laz")
+_BAG_SUFFIXES = (".bag", ".mcap", ".db3")
+_BINARY_SUFFIXES = (".h5", ".hdf5", ".npy", ".aedat4", *_TILE_SUFFIXES, *_BAG_SUFFIXES)
 _ARCHIVES = rb"PK\x03\x04|\x1f\x8b|\x28\xb5\x2f\xfd|BZh|\xfd7zXZ|7z\xbc\xaf"
 
 
 def contents(address: Address, kind: Kind | None = None) -> list[Part]:
     """The parts of a file. `kind` settles what a bare table of numbers is."""
-    return importlib.import_module(f"celloc.formats.{_module(address.path)}").parts(address, kind)
+    return importlib.import_module(f"celloc.formats.{_module(address.path, kind)}").parts(address, kind)
 
 
-def _module(path: Path) -> str:
+def tile_paths(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.suffix.lower() in _TILE_SUFFIXES and path.name[0] != ".")
+
+
+def _module(path: Path, kind: Kind | None) -> str:
     if path.is_dir():
-        return "bags"
+        has_bags = any(set(_BAG_SUFFIXES) & set(file.suffixes) for file in path.iterdir())
+        return "clouds.tiles" if (kind == "map" or not has_bags) and tile_paths(path) else "bags"
     if path.exists() and not path.is_file():
         raise InputError("It is a pipe or a device. Save its contents to a file first.")
     with path.open("rb") as file:

@@ -14,6 +14,7 @@ from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.source import EventSource
 from celloc.formats.calibration.intrinsics import Intrinsics
+from celloc.formats.clouds.checks import checked
 from celloc.formats.detect import contents
 from celloc.formats.parts import FRAME_CAMERA, Address, FileName, Kind, Part, named, only, reading
 from celloc.formats.recording import EventRecording
@@ -40,10 +41,13 @@ def open_recording(part: Part, address: Address) -> EventRecording:
 
 
 def read_points(path: FileName) -> Iterator[Array]:
-    """A point cloud as (N, 3) float64 chunks, as stored: points that are not finite are still in them."""
+    """A point cloud as float64 chunks: (N, 3), or (N, 4) with the intensity or the colour's brightness as stored.
+
+    Points that are not finite are still in them.
+    """
     address = Address.parse(path)
     with reading(address.path):
-        yield from only(_candidates(address, "map"), address.path).load()
+        yield from checked(only(_candidates(address, "map"), address.path).load())
 
 
 def read_map(path: FileName) -> PointMap:

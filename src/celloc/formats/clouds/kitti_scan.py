@@ -10,7 +10,9 @@ from celloc.errors import InputError
 from celloc.formats.parts import Address, Kind, Part
 from celloc.formats.points import binary_points
 
-_FIELDS = [(name, np.dtype("<f4")) for name in ("x", "y", "z", "intensity", "ring")]
+_VALUE = np.dtype("<f4")
+_KITTI_FIELDS = [(name, _VALUE) for name in ("x", "y", "z", "intensity")]
+_NUSCENES_FIELDS = [*_KITTI_FIELDS, ("ring", _VALUE)]
 _MAX_METRES = 1e8
 
 
@@ -19,9 +21,8 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
 
 
 def _points(path: Path) -> Iterator[Array]:
-    # nuScenes keeps the suffix and adds a fifth value.
-    fields = _FIELDS if path.name.lower().endswith(".pcd.bin") else _FIELDS[:4]
-    count, left_over = divmod(path.stat().st_size, 4 * len(fields))
+    fields = _NUSCENES_FIELDS if path.name.lower().endswith(".pcd.bin") else _KITTI_FIELDS
+    count, left_over = divmod(path.stat().st_size, _VALUE.itemsize * len(fields))
     if left_over:
         raise InputError(
             "It is cut short, or not a KITTI scan: its size is not a whole number of points. Copy it again."

@@ -1,41 +1,57 @@
-"""The Point Cloud Library's PCD: ASCII, binary and compressed."""
+"""The Point Cloud Library's PCD: ASCII, binary and compressed. LIO-SAM saves its trajectory as one too."""
 
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
+import lzf
 import numpy as np
 
-from celloc.arrays import Array, compiled
 from celloc.errors import InputError
-from celloc.formats.parts import COPY_AGAIN, Address, Kind, Part, cut_short
-from celloc.formats.points import CHUNK_POINTS, binary_points, header_lines, stacked, text_points, xyz_of
+from celloc.formats.parts import COPY_AGAIN, Address, Kind, Part, cut_short, decoding
+from celloc.formats.points import (
+    CHUNK_POINTS,
+    PADDING,
+    Fields,
+    Records,
+    binary_records,
+    header_lines,
+    points_from,
+    text_records,
+)
+from celloc.formats.poses.checked import from_roll_pitch_yaw, trajectory_from
+from celloc.formats.times import microseconds
+from celloc.geometry.trajectory import Trajectory
 
 _MAX_VALUES = 1 << 16
+_NUMBER_KINDS = {"F": "f", "I": "i", "U": "u"}
+_POSE_FIELDS = ("time", "x", "y", "z", "roll", "pitch", "yaw")
+_SIZES = struct.Struct("<II")
 # LZF's best is a copy of 264 bytes, stated in 3.
-_LZF_RATIO, _LZF_LONGEST = 88, 264
+_LZF_BEST_RATIO = 88
 
 
 def parts(address: Address, kind: Kind | None) -> list[Part]:
-    return [Part("map", "PCD", lambda: _points(address.path))]
+    lines, start = header_lines(address.path, "DATA")
+    header = {words[0].upper(): [word.lower() for word in words[1:]] for words in lines}
+    if set(_POSE_FIELDS) <= set(header.get("FIELDS", ())):
+        return [Part("poses", "PCD, LIO-SAM layout", lambda: _poses(_records(address.path, header, start), address))]
+    return [Part("map", "PCD", lambda: points_from(_records(address.path, header, start)))]
 
 
-def _points(path: Path) -> Iterator[Array]:
-    lines, start = header_lines(path, "DATA")
-    header = {words[0].upper(): words[1:] for words in lines}
+def _records(path: Path, header: dict[str, list[str]], start: int) -> Iterator[Records]:
     count, fields = _layout(header)
-    match [word.lower() for word in header["DATA"]]:
+    match header["DATA"]:
         case ["ascii"]:
-            return text_points(path, start, count, [name for name, _ in fields])
+            return text_records(path, start, count, [name for name, _ in fields])
         case ["binary"]:
-            return binary_points(path, start, count, fields)
+            return binary_records(path, start, count, fields)
         case ["binary_compressed"]:
-            return _compressed_points(path, start, count, fields)
+            return _compressed_records(path, start, count, fields)
     raise InputError(f"Its DATA line is not ascii, binary or binary_compressed. {COPY_AGAIN}")
 
 
-def _layout(header: dict[str, list[str]]) -> tuple[int, list[tuple[str, np.dtype]]]:
+def _layout(header: dict[str, list[str]]) -> tuple[int, Fields]:
     """The number of points, and the name and type of each value in a point."""
     try:
         names = header["FIELDS"]
@@ -45,7 +61,7 @@ def _layout(header: dict[str, list[str]]) -> tuple[int, list[tuple[str, np.dtype
         if count is None or sum(map(abs, repeats)) > _MAX_VALUES:
             raise ValueError
         fields = [
-            (name, np.dtype(f"<{'fiu'['FIU'.index(letter.upper())]}{int(size)}"))
+            (name, np.dtype(f"<{_NUMBER_KINDS[letter.upper()]}{int(size)}"))
             for name, letter, size, repeat in zip(names, header["TYPE"], header["SIZE"], repeats, strict=True)
             for _ in range(repeat)
         ]
@@ -56,56 +72,37 @@ def _layout(header: dict[str, list[str]]) -> tuple[int, list[tuple[str, np.dtype
     return count, fields
 
 
-def _compressed_points(path: Path, start: int, count: int, fields: list[tuple[str, np.dtype]]) -> Iterator[Array]:
+def _compressed_records(path: Path, start: int, count: int, fields: Fields) -> Iterator[Records]:
     if not count:
         return
-    data = np.memmap(path, np.uint8, "r")[start:]
-    packed, unpacked = struct.unpack("<II", data[:8].tobytes().ljust(8, b"\xff"))
-    if len(data) < 8 + packed:
-        raise cut_short(8 + packed, len(data), "bytes of points")
-    if unpacked != count * sum(dtype.itemsize for _, dtype in fields):
-        # PCL leaves padding out of compressed data, even if the header lists it.
-        fields = [field for field in fields if field[0] != "_"]
-    # The values are stored field by field, so whatever follows z need not be unpacked.
-    ends = [count * int(end) for end in np.cumsum([0, *(dtype.itemsize for _, dtype in fields)])]
-    axes = xyz_of([name for name, _ in fields])
-    if unpacked != ends[-1] or unpacked > _LZF_RATIO * packed:
-        raise InputError(f"Its compressed data is not the size of its {count:,} points. {COPY_AGAIN}")
-    needed = ends[max(axes) + 1]
-    values = np.empty(needed + _LZF_LONGEST, np.uint8)
-    if not _unpack_lzf(np.asarray(data[8 : 8 + packed]), values, needed):
+    with path.open("rb") as file, decoding("PCD"):
+        file.seek(start)
+        packed, unpacked = _SIZES.unpack(file.read(_SIZES.size))
+        if (held := path.stat().st_size - file.tell()) < packed:
+            raise cut_short(packed, held, "bytes of points")
+        if unpacked != count * _point_bytes(fields):
+            # PCL leaves padding out of compressed data, even if the header lists it.
+            fields = [(name, dtype) for name, dtype in fields if name != PADDING]
+        if unpacked != count * _point_bytes(fields) or unpacked > _LZF_BEST_RATIO * packed:
+            raise InputError(f"Its compressed data is not the size of its {count:,} points. {COPY_AGAIN}")
+        data = lzf.decompress(file.read(packed), unpacked)
+    if data is None or len(data) != unpacked:
         raise InputError(f"Its compressed data is damaged. {COPY_AGAIN}")
-    del data
-    columns = [values[ends[axis] : ends[axis + 1]].view(fields[axis][1]) for axis in axes]
+    # The values are stored field by field.
+    columns, offset = {}, 0
+    for name, dtype in fields:
+        columns[name] = np.frombuffer(data, dtype, count, offset)
+        offset += columns[name].nbytes
     for first in range(0, count, CHUNK_POINTS):
-        yield stacked([column[first : first + CHUNK_POINTS] for column in columns])
+        yield {name: column[first : first + CHUNK_POINTS] for name, column in columns.items()}
 
 
-@compiled
-def _unpack_lzf(packed: Array, out: Array, needed: int) -> bool:
-    """Fill at least `needed` bytes of `out`, which has room for one more copy. The libraries can only unpack all."""
-    read, written = 0, 0
-    while written < needed:
-        if read + 2 > len(packed):
-            return False
-        control: Any = np.int64(packed[read])
-        length = control >> 5
-        if length == 0:
-            if read + control + 2 > len(packed):
-                return False
-            for i in range(control + 1):
-                out[written + i] = packed[read + 1 + i]
-            read, written = read + control + 2, written + control + 1
-            continue
-        if length == 7:
-            read += 1
-            length += packed[read]
-        if read + 2 > len(packed):
-            return False
-        source = written - ((control & 31) << 8 | packed[read + 1]) - 1
-        if source < 0:
-            return False
-        for i in range(length + 2):
-            out[written + i] = out[source + i]
-        read, written = read + 2, written + length + 2
-    return True
+def _point_bytes(fields: Fields) -> int:
+    return sum(dtype.itemsize for _, dtype in fields)
+
+
+def _poses(runs: Iterator[Records], address: Address) -> Trajectory:
+    tables = [np.array([records[name] for name in _POSE_FIELDS], np.float64).T for records in runs]
+    rows = np.concatenate([np.empty((0, len(_POSE_FIELDS))), *tables])
+    poses = from_roll_pitch_yaw(rows[:, 1:4], rows[:, 4:])
+    return trajectory_from(microseconds(rows[:, 0], address.unit or "s"), poses)

@@ -7,14 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 from numpy.lib import format as npy
 
-from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.formats.containers.stored_array import StoredArray
 from celloc.formats.events.columns import SAMPLE_ROWS, column_recording, event_names, event_order, matrix_recording
 from celloc.formats.parts import Address, Kind, Part, decoding
-from celloc.formats.points import CHUNK_POINTS, stacked
+from celloc.formats.points import CHUNK_POINTS, Records, points_from, usual_names
 from celloc.formats.poses.checked import matrix_pose
 
 MAX_COMPRESSED_BYTES = 4 << 30
@@ -29,7 +29,7 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
             columns = {name: arrays[name] for name in names}
             return [Part("events", "NumPy", partial(column_recording, address.path, columns, address.unit))]
         if {"x", "y", "z"} <= arrays.keys() and len({arrays[axis].shape for axis in "xyz"}) == 1:
-            return [Part("map", "NumPy", partial(_column_points, [arrays[axis] for axis in "xyz"]))]
+            return [Part("map", "NumPy", lambda: points_from(_column_records(arrays)))]
         found = [part for name, array in arrays.items() if (part := _part(name, array, address, kind))]
     if not found:
         shapes = ", ".join(str(array.shape) for array in arrays.values())
@@ -50,20 +50,33 @@ def _part(name: str, array: Any, address: Address, kind: Kind | None) -> Part | 
     if (event_names(fields) and len(shape) == 1) or (len(shape) == 2 and event_order(array[:SAMPLE_ROWS])):
         return Part("events", "NumPy", partial(matrix_recording, address.path, array, address.unit), name)
     if {"x", "y", "z"} <= set(fields) or (not fields and len(shape) in (2, 3) and 3 <= array.shape[-1] <= _MAX_COLUMNS):
-        return Part("map", "NumPy", partial(_points, array), name) if shape[1:] != (4, 4) else None
+        return Part("map", "NumPy", lambda: points_from(_records(array)), name) if shape[1:] != (4, 4) else None
     return None
 
 
-def _points(array: Any) -> Iterator[Array]:
+def _records(array: Any) -> Iterator[Records]:
+    """From rows or an image of points, either of which may be records."""
     step = max(CHUNK_POINTS // max(array.shape[1], 1), 1) if len(array.shape) == 3 else CHUNK_POINTS
+    names = None
     for first in range(0, len(array), step):
         block = array[first : first + step]
-        yield stacked([(block["xyz"[axis]] if block.dtype.names else block[..., axis]).ravel() for axis in range(3)])
+        if block.dtype.names:
+            yield {name.lower(): block[name].ravel() for name in block.dtype.names if _is_numeric(block.dtype[name])}
+        else:
+            rows = block.reshape(-1, block.shape[-1])
+            names = names or usual_names(rows)
+            yield dict(zip(names, rows.T, strict=False))
 
 
-def _column_points(columns: list[Any]) -> Iterator[Array]:
-    for first in range(0, len(columns[0]), CHUNK_POINTS):
-        yield stacked([column[first : first + CHUNK_POINTS].ravel() for column in columns])
+def _column_records(arrays: dict[str, Any]) -> Iterator[Records]:
+    shape = arrays["x"].shape
+    columns = {name: array for name, array in arrays.items() if array.shape == shape and _is_numeric(array.dtype)}
+    for first in range(0, shape[0] if shape else 0, CHUNK_POINTS):
+        yield {name.lower(): column[first : first + CHUNK_POINTS].ravel() for name, column in columns.items()}
+
+
+def _is_numeric(dtype: np.dtype) -> bool:
+    return dtype.kind in "iuf"
 
 
 def _arrays(path: Path) -> dict[str, Any]:

@@ -1,16 +1,14 @@
 """Tables of numbers in text: events, XYZ points, poses, a matrix, or RPG's `calib.txt`."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
-from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.formats.calibration.intrinsics import Intrinsics
+from celloc.formats.clouds import text as text_points
 from celloc.formats.containers.table import TextTable
 from celloc.formats.events import text as text_events
 from celloc.formats.events.columns import event_order
-from celloc.formats.parts import Address, Kind, Part, cut_short
+from celloc.formats.parts import Address, Kind, Part
 from celloc.formats.poses import text as text_poses
 
 _MAP_SUFFIXES = (".xyz", ".pts", ".xyzn", ".xyzrgb", ".asc")
@@ -21,7 +19,7 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
     table = TextTable(address.path)
     offered: dict[Kind, Part] = {
         "events": Part("events", "text", lambda: text_events.read_events(table, address)),
-        "map": Part("map", "XYZ text", lambda: _points(table)),
+        "map": Part("map", "XYZ text", lambda: text_points.read_points(table)),
         "camera": Part("camera", "RPG calib.txt", lambda: _calibration(table)),
         "poses": Part("poses", text_poses.pose_format(table) or "", lambda: text_poses.read_poses(table, address)),
         "extrinsic": Part("extrinsic", "matrix", lambda: text_poses.read_transform(table)),
@@ -54,17 +52,6 @@ def _likely_kinds(table: TextTable) -> list[Kind]:
     if text_events.named_order(table) or (event_order(rows) and "extrinsic" not in kinds):
         kinds.append("events")
     return kinds
-
-
-def _points(table: TextTable) -> Iterator[Array]:
-    axes, found = [column for axis in "xyz" if (column := table.column(axis)) is not None], 0
-    for rows in table.chunks():
-        if table.width < 3 or 0 < len(axes) < 3:
-            raise InputError("One of the columns x, y and z is missing or empty. Give all three, in metres.")
-        found += len(rows)
-        yield rows[:, axes if len(axes) == 3 else [0, 1, 2]]
-    if len(table.leading) == 1 and found < table.leading[0] < np.inf:
-        raise cut_short(int(table.leading[0]), found, "points")
 
 
 def _calibration(table: TextTable) -> Intrinsics:

@@ -13,10 +13,22 @@ _TOLERANCE = 0.03
 
 
 def from_quaternions(positions: Array, xyzw: Array) -> Array:
-    _refuse(~np.isfinite(np.hstack([positions, xyzw])).all(axis=1), "has a value that is NaN or infinite")
+    _refuse_not_finite(positions, xyzw)
     _refuse(~xyzw.any(axis=1), "has a quaternion of zeros")
     _refuse(np.abs(np.hypot.reduce(xyzw, axis=1) - 1) > _TOLERANCE, "has a quaternion whose length is not 1")
     return make_pose(Rotation.from_quat(xyzw).as_matrix(), positions)
+
+
+def from_roll_pitch_yaw(positions: Array, radians: Array) -> Array:
+    """As in ROS and PCL: about the fixed x, y and z, in that order."""
+    _refuse_not_finite(positions, radians)
+    return make_pose(Rotation.from_euler("xyz", radians).as_matrix(), positions)
+
+
+def from_rotation_vectors(positions: Array, vectors: Array) -> Array:
+    _refuse_not_finite(positions, vectors)
+    _refuse(np.abs(vectors).max(axis=1) > 2 * np.pi, "has a rotation vector longer than a full turn")
+    return make_pose(Rotation.from_rotvec(vectors).as_matrix(), positions)
 
 
 def rigid(matrices: Array) -> Array:
@@ -46,6 +58,10 @@ def trajectory_from(t_us: Array, poses: Array) -> Trajectory:
         raise InputError("It holds no poses. Check that this is the right file.")
     order = np.argsort(t_us, kind="stable")
     return Trajectory(t_us[order], poses[order])
+
+
+def _refuse_not_finite(positions: Array, rotations: Array) -> None:
+    _refuse(~np.isfinite(np.hstack([positions, rotations])).all(axis=1), "has a value that is NaN or infinite")
 
 
 def _refuse(bad: Array | np.bool_, fault: str) -> None:
