@@ -1,7 +1,11 @@
 import json
+import time
+from types import SimpleNamespace
 
 import cv2
+import pytest
 
+from celloc import load_model
 from celloc.cli.main import main
 
 
@@ -13,10 +17,20 @@ def test_the_demo_improves_its_guesses_and_draws_them(tmp_path, capsys):
     assert cv2.imread(str(tmp_path / "before_after.png")).shape[1] >= 2 * 640
 
 
-def test_bench_accounts_for_a_query_stage_by_stage(capsys):
+def test_bench_reports_the_time_that_the_model_takes(monkeypatch, capsys):
+    """The clock here moves only while the model works: by 200 ms for each query."""
+    clock = SimpleNamespace(seconds=0.0)
+    model = type(load_model())
+    estimate = model.estimate
+
+    def slow_estimate(*arguments, **options):
+        clock.seconds += 0.2
+        return estimate(*arguments, **options)
+
+    monkeypatch.setattr(model, "estimate", slow_estimate)
+    monkeypatch.setattr(time, "perf_counter", lambda: clock.seconds)
     assert main(["bench", "--quick", "--json"]) == 0
-    figures = {figure["name"]: figure for figure in json.loads(capsys.readouterr().out)["figures"]}
-    for name in ("Cold query", "Tracking step"):
-        assert set(figures[name]["stage_ms"]) == {"event image", "depth image", "network", "solver"}
-    floor = next(iter(figures.values()))["value"]
-    assert figures["Cold query"]["limit"] == floor / 20
+    query, tracking = json.loads(capsys.readouterr().out)["figures"]
+    assert query["value"] == pytest.approx(200) and query["trusted"] > 0.5 and "network" in query["stage_ms"]
+    # The three windows that count hold at least one query, and at most two each.
+    assert 0.25 - 1e-6 <= tracking["value"] <= 1.5 + 1e-6

@@ -25,9 +25,9 @@ MapAt = Callable[[int], PointMap]
 class EventFile:
     """Each process opens the file for itself: loading workers cannot share a reader's position."""
 
-    def __init__(self, path: FileName) -> None:
+    def __init__(self, path: FileName, opened: EventSource | None = None) -> None:
         self.path = path
-        self._opened: dict[int, EventSource] = {}
+        self._opened = {} if opened is None else {os.getpid(): opened}
 
     def __getstate__(self) -> dict[str, Any]:
         return {"path": self.path, "_opened": {}}

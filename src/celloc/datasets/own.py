@@ -12,9 +12,10 @@ from celloc.datasets.scene import DataSequence, Scene, split_in_time
 from celloc.datasets.settings import DataSettings
 from celloc.errors import InputError
 from celloc.events.packet import WINDOW_US
-from celloc.formats.read import read_camera, read_extrinsic, read_map, read_poses
-from celloc.geometry.trajectory import Trajectory
+from celloc.formats.read import read_map
+from celloc.runs.recording import CalibratedRecording
 
+_CLOCK_JITTER = 0.05
 _ROLES = ("events", "map", "camera", "truth")
 
 
@@ -45,27 +46,19 @@ def _only(folder: Path | None, role: str) -> Path | None:
 
 
 def _read(name: str, settings: DataSettings, events: Path, map: Path, camera: Path | None, truth: Path) -> list[Frames]:
-    file, poses = EventFile(events), read_poses(truth)
-    calibration = read_camera(camera, file.source)
-    if file.source.size not in (None, (calibration.width, calibration.height)):
-        raise InputError(f"{camera}: it is for another resolution than that of {events}. Give this camera's own.")
-    if not abs(settings.time_offset) < 1e11:
-        raise InputError(f"--time-offset is {settings.time_offset}. Give a number of seconds.")
-    T_body_camera = read_extrinsic(settings.extrinsic, file.source) if settings.extrinsic else np.eye(4)
-    poses = Trajectory(poses.t_us + round(1e6 * settings.time_offset), poses.poses @ T_body_camera)
-    frames = Frames(name, file, calibration, poses, read_map(map)).with_whole_windows()
+    recording = CalibratedRecording(events, camera, settings.extrinsic, settings.time_offset)
+    poses = recording.poses(truth)
+    file = EventFile(events, recording.events)
+    frames = Frames(name, file, recording.camera, poses, read_map(map)).with_whole_windows()
     if not len(frames):
-        first, last = np.array(file.source.span_us) / 1e6
-        raise InputError(
-            f"{truth}: its poses, from {poses.t_us[0] / 1e6:.3f} to {poses.t_us[-1] / 1e6:.3f} s, lie outside the "
-            f"events, from {first:.3f} to {last:.3f} s. Put both on one clock, with --time-offset."
-        )
+        raise recording.outside(truth, poses.t_us)
     return [frames[_one_for_each_window(frames.truth.t_us)]]
 
 
 def _one_for_each_window(t_us: Array) -> Array:
     """Poses at a higher rate would give frames that share their events. A 10 Hz clock may jitter."""
     chosen = [0]
-    while (following := int(np.searchsorted(t_us, t_us[chosen[-1]] + 0.95 * WINDOW_US))) < len(t_us):
+    spacing_us = (1 - _CLOCK_JITTER) * WINDOW_US
+    while (following := int(np.searchsorted(t_us, t_us[chosen[-1]] + spacing_us))) < len(t_us):
         chosen.append(following)
     return np.array(chosen)

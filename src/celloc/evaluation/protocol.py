@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from celloc.errors import InputError
+from celloc.limits import DEFAULT_INIT_ERROR
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +18,7 @@ class Protocol:
     """Also score the first 70% of a recording that is split in time. Only for models that did not train on it."""
     offsets: Path | None = None
     """A CSV file with the columns tx, ty, tz, rx, ry, rz, or the folder of the authors' lists."""
-    init_error: tuple[float, float] = (0.5, 5.0)
+    init_error: tuple[float, float] = DEFAULT_INIT_ERROR
     """How far the guesses are off on each axis, in metres and degrees."""
     seed: int = 0
     """The same seed gives the same offsets."""

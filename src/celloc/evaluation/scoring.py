@@ -9,10 +9,8 @@ from celloc.evaluation.queries import Queries
 from celloc.geometry.poses import invert, make_pose, transform
 from celloc.localizer import Estimate, Localizer
 from celloc.methods.base import Method, Sample
-from celloc.methods.cell.settings import CellSettings
 from celloc.metrics import error_sizes, error_vectors
 from celloc.progress import progress
-from celloc.training.models import with_changes
 
 MEASURES = ("metres", "degrees", "trusted", "epe_px", "kept_depth_m", "depth_share", "solve_ms")
 RECORD = np.dtype([("t_us", np.int64), *((name, np.float64) for name in MEASURES)])
@@ -28,7 +26,7 @@ def score_models(
     """Each model's records, and under `GUESS` those of the guesses themselves. Models never see the true pose."""
     protocol = queries.protocol
     if protocol.published:
-        models = {label: _with_published_rounding(model) for label, model in models.items()}
+        models = {label: model.as_published() for label, model in models.items()}
     records = {label: np.zeros(len(queries), RECORD) for label in (GUESS, *models)}
     for index, sample in enumerate(progress(queries, queries.frames.name, len(queries), "frame")):
         unmoved = Estimate(sample.events.end_us, "uncertain", T_map_camera=sample.T_map_guess)
@@ -54,14 +52,10 @@ def measure(sample: Sample, estimate: Estimate, published: bool) -> tuple[float,
     if (matches := estimate.matches) is not None and len(matches.pixels):
         depth, depth_share = transform(invert(T_map_guess), matches.points_map)[:, 2].mean(), matches.depth_share
         points = transform(T_true_map, matches.points_map)
-        if (ahead := points[:, 2] > 0).any():
+        ahead = points[:, 2] > 0
+        if ahead.any() and not matches.reprojected:
             epe = np.linalg.norm(matches.view.project(points[ahead]) - matches.pixels[ahead], axis=1).mean()
     return estimate.t_us, metres, degrees, estimate.trusted, epe, depth, depth_share, estimate.solve_ms
-
-
-def _with_published_rounding(model: Method) -> Method:
-    has_flow = isinstance(model.settings, CellSettings)
-    return with_changes(model, ["inference.published_rounding=true"]) if has_flow else model
 
 
 def _published_inverse(pose: Array) -> Array:

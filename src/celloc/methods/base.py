@@ -34,6 +34,8 @@ class Matches:
     view: Camera
     depth_share: float
     """The share of the view's pixels that had a depth."""
+    reprojected: bool = False
+    """The method matches no single points, and `pixels` are only where its pose puts them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,10 @@ class Method(ABC):
         self, events: Events, point_map: PointMap, camera: Camera, prior: Prior, rng: np.random.Generator
     ) -> Solution:
         """Solve one query, or raise `NoPose`."""
+
+    def as_published(self) -> "Method":
+        """This method with the mistakes of its authors' code, to stand beside their tables."""
+        return self
 
     def on_device(self, device: str) -> "Method":
         """This method, ready to estimate on a device such as "cpu" or "cuda"."""

@@ -16,10 +16,20 @@ class TrainableMethod(torch.nn.Module, Method):
     """A network with its input recipe. `settings`, a frozen dataclass, is all that is needed to build it again."""
 
     settings_type: ClassVar[type]
+    usual_batch_size: ClassVar[int] = 8
+    usual_epochs: ClassVar[int | None] = None
+    """How long it trains on recordings by default; None is a fixed number of steps."""
+    usual_simulated_share: ClassVar[float] = 0.0
+    """The share of simulated samples that keeps it from forgetting other places while it is tuned to one."""
 
     def __init__(self, settings: Any) -> None:
         super().__init__()
         self.settings = settings
+
+    @classmethod
+    def starting_settings(cls, name: str | None, recipe: str | None, inherited: Any) -> Any:
+        """The settings of a run with this `--method`, on scenes with this input recipe, from `inherited` if any."""
+        return inherited or cls.settings_type()
 
     @property
     def device(self) -> torch.device:

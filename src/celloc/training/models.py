@@ -2,15 +2,14 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, get_args
 
 import msgspec
 import torch
 
 from celloc.errors import InputError
-from celloc.methods.cell.settings import CellSettings, Preset, preset, scene_recipe
+from celloc.methods.cell.settings import Preset
 from celloc.methods.checkpoint import load_trainable, method_class
 from celloc.methods.trainable import TrainableMethod
 
@@ -43,7 +42,8 @@ def starting_model(
     """A new model with the paper's settings for `recipe`, or one with the settings and weights of `start`."""
     source = load(start, method) if start else None
     method_type = named_class(method or "fast") if method or source is None else type(source)
-    settings = _default_settings(method_type, method, recipe, source)
+    inherited = source.settings if source is not None and source.settings_type is method_type.settings_type else None
+    settings = method_type.starting_settings(method, recipe, inherited)
     torch.manual_seed(seed)
     model = method_type(changed(settings, changes))
     if source is not None:
@@ -89,19 +89,6 @@ def _names(fields: dict[str, Any], prefix: str = "") -> list[str]:
         _names(value, f"{prefix}{k}.") if isinstance(value, dict) else [prefix + k] for k, value in fields.items()
     )
     return [name for group in groups for name in group]
-
-
-def _default_settings(
-    method_type: type[TrainableMethod], method: str | None, recipe: str | None, source: TrainableMethod | None
-) -> Any:
-    inherited = source.settings if source is not None and source.settings_type is method_type.settings_type else None
-    if method_type.settings_type is not CellSettings:
-        return inherited or method_type.settings_type()
-    name = cast(Preset, method if method in PRESETS else "cell")
-    if inherited is None:
-        return preset(name, scene_recipe(recipe) if recipe else None)
-    wanted = preset(name, replace(inherited.inputs, completion="partial"), inherited.network.width)
-    return inherited if method is None or wanted.network == inherited.network else wanted
 
 
 def _take_weights(model: TrainableMethod, source: TrainableMethod, name: str) -> None:

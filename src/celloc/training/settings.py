@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import tyro
 
 from celloc.errors import InputError
+from celloc.limits import DEFAULT_INIT_ERROR
 
 Precision = Literal["auto", "float32", "bfloat16"]
 
@@ -30,7 +31,7 @@ class LoopSettings:
     """Processes that load samples. A GPU needs a few."""
     seed: int = 0
     """The same seed gives the same model."""
-    init_error: tuple[float, float] = (0.5, 5.0)
+    init_error: tuple[float, float] = DEFAULT_INIT_ERROR
     """How far the guesses on recordings are off on each axis, in metres and degrees."""
     held_out: int = 64
     """Samples that choose the best checkpoint."""

@@ -1,7 +1,9 @@
 """The paper's method: recurrent flow from depth to events, confidence, PnP and edge refinement."""
 
+from copy import copy
 from dataclasses import replace
 from functools import partial
+from typing import Self, cast, get_args
 
 import numpy as np
 import torch
@@ -18,7 +20,7 @@ from celloc.methods.cell.inputs import Framing
 from celloc.methods.cell.losses import objective
 from celloc.methods.cell.network import Network
 from celloc.methods.cell.prediction import Prediction
-from celloc.methods.cell.settings import CellSettings, Inference
+from celloc.methods.cell.settings import CellSettings, Inference, Preset, preset, scene_recipe
 from celloc.methods.cell.solving import solve
 from celloc.methods.cell.trust import JUDGE
 from celloc.methods.device import synchronize
@@ -35,11 +37,26 @@ class Cell(TrainableMethod):
 
     settings_type = CellSettings
     settings: CellSettings
+    usual_batch_size = 2
+    usual_epochs = 100
 
     def __init__(self, settings: CellSettings) -> None:
         super().__init__(settings)
         self.judge = JUDGE
         self.network = Network(settings.network, self.confidence_head)
+
+    @classmethod
+    def starting_settings(cls, name: str | None, recipe: str | None, inherited: CellSettings | None) -> CellSettings:
+        system = cast(Preset, name if name in get_args(Preset) else "cell")
+        if inherited is None:
+            return preset(system, scene_recipe(recipe) if recipe else None)
+        wanted = preset(system, replace(inherited.inputs, completion="partial"), inherited.network.width)
+        return inherited if name is None or wanted.network == inherited.network else wanted
+
+    def as_published(self) -> Self:
+        twin = copy(self)
+        twin.settings = replace(self.settings, inference=replace(self.settings.inference, published_rounding=True))
+        return twin
 
     def confidence_head(self, channels: int) -> nn.Module:
         """Eq. 1: from (B, channels, h, w) detached features to (B, 1, h, w) logits. A subclass may give its own."""

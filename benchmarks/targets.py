@@ -1,4 +1,7 @@
-"""The things that `celloc bench` times."""
+"""The project's targets for speed, beside what this machine does.
+
+python benchmarks/targets.py
+"""
 
 import resource
 import subprocess
@@ -8,25 +11,29 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import torch
+import tyro
+from tabulate import tabulate
 
-from celloc.events.packet import Events
+from celloc.evaluation.bench import SCENARIO, timings
 from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import invert, offset_pose, random_offsets
 from celloc.geometry.trajectory import Trajectory
-from celloc.localizer import Estimate, Localizer
+from celloc.localizer import Localizer
 from celloc.methods.base import NoPose, Sample
 from celloc.methods.cell.method import Cell
 from celloc.methods.cell.refinement import refined
 from celloc.methods.cell.settings import Recipe, Training, preset
+from celloc.simulator.export import write_recording
 from celloc.simulator.recording import Recording
-from celloc.tracking.tracker import Tracker
 
 LEAR_GFLOP = 1186
 _MATRIX_SIDE = 2048
+QUERY_TIMES_UNDER_FLOOR = 20
 
 
 def seconds_of(work: Callable[..., object], *arguments: Any) -> float:
@@ -40,30 +47,6 @@ def floor_seconds() -> float:
     matrix = torch.rand(_MATRIX_SIDE, _MATRIX_SIDE)
     best = min(seconds_of(torch.mm, matrix, matrix) for _ in range(8))
     return LEAR_GFLOP / (2e-9 * _MATRIX_SIDE**3 / best)
-
-
-def cold_queries(localizer: Localizer, recording: Recording) -> list[Estimate]:
-    """The first, which compiles, is left out."""
-    guesses = recording.guesses()
-    queries = zip(guesses.t_us, guesses.poses, strict=True)
-    return [localizer.localize(recording.events.window(t_us), guess) for t_us, guess in queries][1:]
-
-
-def tracking_steps(localizer: Localizer, recording: Recording, events_per_window: int = 0) -> list[Estimate]:
-    """Each step's time includes taking in its packet. The first three, which find the pose and speed, are left out."""
-    guesses, steps = recording.guesses(), []
-    tracker = Tracker(localizer, guesses.poses[0], int(guesses.t_us[0]))
-    for packet in _packets(recording, events_per_window):
-        started = time.perf_counter()
-        made = tracker.push(packet) + tracker.advance(packet.end_us)
-        steps += [replace(step, solve_ms=1000 * (time.perf_counter() - started) / len(made)) for step in made]
-    return steps[3:]
-
-
-def _packets(recording: Recording, events_per_window: int) -> Iterator[Events]:
-    for t_us in recording.query_times_us.tolist():
-        window = recording.events.window(t_us)
-        yield window[np.linspace(0, len(window) - 1, events_per_window or len(window)).astype(int)]
 
 
 def cell_seconds(recording: Recording, device: str) -> tuple[float, float]:
@@ -103,3 +86,33 @@ def _celloc(*arguments: str) -> None:
     done = subprocess.run([sys.executable, "-m", "celloc", *arguments], capture_output=True, text=True)
     if done.returncode not in (0, 3):
         raise RuntimeError(done.stderr)
+
+
+def figures(model: str, device: str, quick: bool) -> Iterator[tuple[str, float, str, str]]:
+    """Names, values, units and targets."""
+    floor_ms = 1000 * floor_seconds()
+    yield "Floor: LEAR's arithmetic at the best float32 rate", floor_ms, "ms", ""
+    query, *tracks = timings(model, device, quick)
+    yield query.name, query.value, query.unit, f"at most {floor_ms / QUERY_TIMES_UNDER_FLOOR:.0f}"
+    for track in tracks:
+        yield track.name, track.value, track.unit, "at least 1"
+    if quick:
+        return
+    recording = Recording(SCENARIO)
+    with TemporaryDirectory() as folder:
+        write_recording(recording, Path(folder))
+        help_s, first_s, peak_gb = command_costs(recording, Path(folder), model)
+    yield "celloc --help", help_s, "s", "at most 0.3"
+    yield "celloc localize, one pose", first_s, "s", "at most 4"
+    yield "celloc track, peak memory", peak_gb, "GB", "at most 1"
+    query_s, refinement_s = cell_seconds(recording, device)
+    yield "cell, whole query", query_s, "s", ""
+    yield "Edge refinement", 1000 * refinement_s, "ms", "at most 20"
+
+
+def main(model: str = "fast", device: str = "cpu", quick: bool = False) -> None:
+    print(tabulate(figures(model, device, quick), ["", "Measured", "", "Target"], "github", floatfmt=".4g"))
+
+
+if __name__ == "__main__":
+    tyro.cli(main, description=__doc__)

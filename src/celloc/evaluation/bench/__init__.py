@@ -1,1 +1,0 @@
-"""Speed on the user's machine, on simulated recordings."""
