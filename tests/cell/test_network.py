@@ -42,6 +42,11 @@ def test_the_inference_convolution_equals_the_plain_one(kernel, batch, height, w
     torch.testing.assert_close(fast, functional.conv2d(image, weight, bias, padding="same"), atol=2e-4, rtol=0)
 
 
+def test_examples_hold_no_float64_which_some_gpus_lack(samples):
+    example = small(augment=True).prepare(samples[0], np.random.default_rng(0))
+    assert torch.float64 not in {tensor.dtype for tensor in example.values()}
+
+
 @pytest.mark.parametrize("size", [(64, 64), (72, 136)])
 def test_the_smallest_and_odd_feature_maps_work(size):
     output = small().network(torch.rand(1, 1, *size), torch.rand(1, 2, *size), 2)

@@ -1,17 +1,24 @@
+import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import filelock
 import pytest
 import torch
-from dataset_layouts import SMALL_CELL, write_own
+from dataset_layouts import CAMERA, SMALL_CELL, all_events, drive, write_own
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from toy_method import Toy
 
+from celloc import Events
 from celloc.cli.main import main
+from celloc.formats.calibration.kalibr import write_camera
+from celloc.formats.clouds.ply import write_ply
+from celloc.formats.events.dsec import write_events
 from celloc.methods.checkpoint import load_trainable
+from celloc.training import batches
 
 TESTS = Path(__file__).parents[1]
 
@@ -109,6 +116,32 @@ def test_another_run_s_folder_is_left_alone(data, tmp_path, capsys):
     (tmp_path / "state.safetensors").unlink()
     assert main(toy(data, tmp_path)) == 2
     assert (tmp_path / "best.safetensors").read_bytes() == before
+
+
+@pytest.mark.parametrize("changed", ["--time-offset", "--extrinsic", "calibration", "map", "events"])
+def test_a_run_does_not_resume_on_data_that_was_corrected(tmp_path, capsys, changed):
+    folder = write_own(tmp_path / "drive")
+    command = toy(str(folder), tmp_path / "out", "--steps", "1", "--time-offset", "-0.001")
+    assert main(command) == 0
+    events = all_events()
+    if changed == "calibration":
+        write_camera(folder / "camera.yaml", replace(CAMERA, fx=CAMERA.fx + 1))
+    if changed == "map":
+        write_ply(folder / "map.ply", drive().points + [0.05, 0, 0])
+    if changed == "events":
+        write_events(folder / "events.h5", [Events(events.t_us, events.x, events.y, ~events.on)])
+    flags = {"--time-offset": ["--time-offset", "-0.002"], "--extrinsic": ["--extrinsic", "forward"]}
+    assert main([*command, *flags.get(changed, [])]) == 2
+    assert re.search(f"checksum of .*{changed}", capsys.readouterr().err)
+
+
+def test_loading_workers_get_a_model_of_their_own_on_the_cpu(data, tmp_path, monkeypatch):
+    given, trained = [], []
+    loader, loss = batches.DataLoader, Toy.loss
+    monkeypatch.setattr(batches, "DataLoader", lambda steps, **flags: given.append(steps) or loader(steps, **flags))
+    monkeypatch.setattr(Toy, "loss", lambda self, *a: trained.append(self) or loss(self, *a))
+    assert main(toy(data, tmp_path, "--workers", "1", "--steps", "1")) == 0
+    assert given[0].method is not trained[0] and given[0].method.device.type == "cpu"
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Each step's batch, as a function of the seed and the step alone, so that a run resumes exactly."""
 
 from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 
 import numpy as np
 from torch.utils.data import DataLoader, Dataset, default_collate
@@ -21,6 +22,9 @@ _TRAINING, _HELD_OUT = 0, 1
 def training_batches(
     method: TrainableMethod, stream: Stream, plan: Plan, group: ProcessGroup, first_step: int
 ) -> Iterator[Batch]:
+    if plan.settings.workers:
+        # A worker that is started afresh is sent all that it uses, and must not touch the GPU.
+        method = deepcopy(method).cpu()
     loader = DataLoader(
         _Steps(method, stream, plan, group),
         batch_size=None,

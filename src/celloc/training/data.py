@@ -10,6 +10,7 @@ from celloc.datasets.stream import RecordedStream
 from celloc.errors import InputError
 from celloc.methods.base import Sample
 from celloc.training.batches import Stream
+from celloc.training.checksums import checksums
 
 
 @dataclass(frozen=True)
@@ -37,4 +38,5 @@ def recorded_data(scenes: Sequence[Scene], init_error: tuple[float, float]) -> T
     recordings = [frames for sequence in sequences for frames in sequence.frames()]
     stream = RecordedStream(recordings, init_error)
     description = ", ".join(f"{frames.name} ({len(frames)} frames)" for frames in recordings)
-    return TrainingData(stream, stream.held_out, {"data": description, "initial error": init_error}, len(stream))
+    identity = {"data": description, "initial error": init_error, **checksums(recordings)}
+    return TrainingData(stream, stream.held_out, identity, len(stream))

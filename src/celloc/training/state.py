@@ -1,6 +1,6 @@
 """All that a run needs to resume, in one safetensors file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +53,7 @@ def read_progress(path: Path, identity: dict[str, Any]) -> Progress:
         return Progress(identity)
     if change := _first_change(progress.identity, identity):
         raise InputError(f"{path.parent}: holds another run ({change}). Repeat its command, or give another --out.")
-    return progress
+    return replace(progress, identity=identity)
 
 
 def load_state(path: Path, method: TrainableMethod, optimizer: torch.optim.Optimizer) -> None:

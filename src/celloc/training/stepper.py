@@ -17,7 +17,9 @@ _MAX_GRADIENT_NORM = 1.0
 
 class Stepper:
     def __init__(self, method: TrainableMethod, plan: Plan, group: ProcessGroup, first_step: int) -> None:
-        self.method, self.plan, self.group = method.to(group.device), plan, group
+        self.method = method.to(group.device)
+        self.plan = plan
+        self.group = group
         precision = plan.settings.precision
         self.bfloat16 = has_bfloat16(group.device) if precision == "auto" else precision == "bfloat16"
         self.optimizer, self.schedule = method.optimizer(plan.steps)
@@ -58,7 +60,10 @@ class Stepper:
         return {name: float(np.mean([each[name].item() for each in losses])) for name in losses[0]}
 
     def _on_device(self, batch: Batch) -> Batch:
-        return {name: tensor.to(self.group.device, non_blocking=True) for name, tensor in batch.items()}
+        device = self.group.device
+        if device.type == "mps":  # It has no float64.
+            batch = {name: tensor.float() if tensor.is_floating_point() else tensor for name, tensor in batch.items()}
+        return {name: tensor.to(device, non_blocking=True) for name, tensor in batch.items()}
 
     def _autocast(self) -> torch.autocast:
         return torch.autocast(self.group.device.type, torch.bfloat16, enabled=self.bfloat16)

@@ -51,13 +51,20 @@ def training_example(sample: Sample, settings: CellSettings, rng: np.random.Gene
         images["edges"] = _edge_target(true_depth * events.any(axis=0), framing.frame, invert(T_camera_guess), view)
 
     chosen = rng.choice(len(points), POSE_POINTS, replace=len(points) < POSE_POINTS)
-    (columns, rows), points, intrinsics = pixels[chosen].astype(np.int64).T, points[chosen], view.intrinsics
+    columns, rows = pixels[chosen].astype(np.int64).T
+    points = points[chosen]
+    intrinsics = view.intrinsics.astype(np.float32)
     if augment and rng.random() < 0.5:
         images = {name: image[..., ::-1].copy() for name, image in images.items()}
         images["flow"][0] *= -1
-        columns, points = view.width - 1 - columns, transform(_MIRROR, points)
+        columns = view.width - 1 - columns
+        points = transform(_MIRROR, points)
         intrinsics[2] = view.width - 1 - view.cx
-    arrays = images | {"picked": rows * view.width + columns, "points": points, "intrinsics": intrinsics}
+    arrays = images | {
+        "picked": rows * view.width + columns,
+        "points": points.astype(np.float32),
+        "intrinsics": intrinsics,
+    }
     return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 

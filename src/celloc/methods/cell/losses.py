@@ -68,10 +68,14 @@ def _pose_terms(flow: Tensor, logits: Tensor, batch: Batch, settings: Training) 
     picked, width = batch["picked"], flow.shape[3]
     moves = flow.flatten(2).gather(2, picked[:, None].expand(-1, 2, -1)).mT
     pixels = torch.stack([picked % width, picked // width], dim=-1) + moves
-    matches = Correspondences(batch["points"], pixels, batch["intrinsics"])
-    terms = pose_loss(matches, logits.flatten(1).gather(1, picked), settings.gamma, settings.gamma_scales)
+    # The solver needs float64, which MPS lacks.
+    device = "cpu" if flow.is_mps else flow.device
+    matches = Correspondences(*(part.to(device) for part in (batch["points"], pixels, batch["intrinsics"])))
+    picked_logits = logits.flatten(1).gather(1, picked).to(device)
+    terms = pose_loss(matches, picked_logits, settings.gamma, settings.gamma_scales)
     confidence = terms.probabilistic + settings.regression_weight * terms.regression
-    return {"confidence": confidence.mean().float(), "pose_error_m": terms.error_metres.mean().float()}
+    means = {"confidence": confidence.mean(), "pose_error_m": terms.error_metres.mean()}
+    return {name: mean.float().to(flow.device) for name, mean in means.items()}
 
 
 def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
