@@ -8,7 +8,7 @@ from celloc.errors import InputError
 
 
 def run(
-    pth: Path,
+    model: str,
     /,
     out: Path,
     scene: str | None = None,
@@ -20,7 +20,9 @@ def run(
     binning: int | None = None,
     undistort: bool | None = None,
 ) -> None:
-    """Turn the weights of the published EVLoc, LEAR or CELL code into a model for --model.
+    """Convert the weights of the published EVLoc, LEAR or CELL code, or a model of celloc 0.1, for --model.
+
+    A .safetensors model needs only --out, and then runs without PyTorch if it is a `fast` one.
 
     A .pth does not say how its inputs were made. Name the scene that it was trained on, or give --ceiling, --crop,
     --completion and --filters. A flag wins over the scene. Example:
@@ -28,7 +30,7 @@ def run(
         celloc import-model best_model.pth --scene falcon_indoor_flight --out indoor.safetensors
 
     Args:
-        pth: The file that the authors' code saved. Pickled code in it is never run.
+        model: The file that the authors' code or celloc saved. Pickled code in it is never run.
         out: The model to write; it must not exist yet.
         scene: One of the paper's M3ED scenes, or m3ed-indoor, m3ed-day, m3ed-night or dsec.
         system: By default the largest that the file holds. `lear` leaves out a confidence head that was not trained.
@@ -42,14 +44,20 @@ def run(
     """
     from celloc.methods.cell.importing import imported, read_pth, system_of
     from celloc.methods.cell.settings import preset, published
-    from celloc.methods.checkpoint import save_model
+    from celloc.methods.checkpoint import load_trainable, model_path, save_model
 
+    if out.exists():
+        raise InputError(f"{out}: it exists already. Remove it, or give another --out.")
+    if model_path(model).suffix == ".safetensors":
+        save_model(load_trainable(model), out)
+        print(f"Wrote {out}.")
+        return
+
+    pth = Path(model)
     needed = {"ceiling": ceiling, "crop": crop, "completion": completion, "filters": filters}
     missing = [f"--{name}" for name, value in needed.items() if value is None]
     if scene is None and missing:
         raise InputError(f"{pth}: a .pth does not hold its input recipe. Give --scene, or add {', '.join(missing)}.")
-    if out.exists():
-        raise InputError(f"{out}: it exists already. Remove it, or give another --out.")
 
     weights = read_pth(pth)
     found = system_of(weights, pth)

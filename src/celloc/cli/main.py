@@ -8,6 +8,7 @@ from importlib import import_module
 
 from celloc.cli.process import collect_garbage_seldom, keep_freed_memory, keep_numpy_on_one_thread
 from celloc.errors import InputError
+from celloc.extras import require
 
 BAD_INPUT, NOTHING_TRUSTED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
@@ -22,9 +23,10 @@ COMMANDS = {
     "train": "Train a model.",
     "evaluate": "Score a model against true poses.",
     "study": "Make the paper's tables and figures.",
-    "import-model": "Convert a published checkpoint.",
+    "import-model": "Convert a published checkpoint, or one of celloc 0.1.",
     "bench": "Time the stages of a query on this machine.",
 }
+_NEED_TRAIN_EXTRA = ("train", "evaluate", "study", "import-model")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -54,6 +56,8 @@ def _dispatch(argv: list[str]) -> int:
     keep_numpy_on_one_thread()
     keep_freed_memory()
     collect_garbage_seldom()
+    if command in _NEED_TRAIN_EXTRA:
+        require("train", f"`celloc {command}`")
     module = import_module(f"celloc.cli.{command.replace('-', '_')}")
     return tyro.cli(module.run, args=argv[1:], prog=f"celloc {command}") or 0
 

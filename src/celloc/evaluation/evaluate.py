@@ -1,6 +1,5 @@
 """From the flags of `celloc evaluate` to its tables and files."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -23,7 +22,7 @@ from celloc.evaluation.scoring import GUESS, score_models
 from celloc.evaluation.tables import comparison_table, frame_table, summary_table
 from celloc.localizer import Estimate, Localizer, guess_covariance
 from celloc.methods.base import Sample
-from celloc.methods.checkpoint import model_hash
+from celloc.methods.checkpoint import model_hash, split_changes
 from celloc.methods.trainable import TrainableMethod
 from celloc.runs.review import Review
 from celloc.training.loop import BEST
@@ -54,7 +53,7 @@ def evaluate(
         results, sources = [], {}
         for scene in scenes:
             files = checkpoints[scene.name]
-            loaded = {name: with_changes(load(file, method), _split(name)[1]) for name, file in files.items()}
+            loaded = {name: with_changes(load(file, method), split_changes(name)[1]) for name, file in files.items()}
             queries = queries_of(scene, protocol)
             sources[scene.name] = {"offsets": queries.origin, "models": {n: model_hash(f) for n, f in files.items()}}
             results.append(_scored(scene, loaded, queries, device, staging))
@@ -79,14 +78,8 @@ def _staged(out: Path) -> Iterator[Path]:
             file.replace(target)
 
 
-def _split(name: str) -> tuple[str, list[str]]:
-    """A model's path, and the settings that follow it."""
-    path, *changes = re.split(r"#(?=[\w.-]+=)", name)
-    return path, changes
-
-
 def _checkpoint(name: str, scene: Scene) -> str | Path:
-    given = _split(name)[0]
+    given = split_changes(name)[0]
     if given == "fast":
         return given
     for path in (Path(given), Path(given, scene.family, BEST), Path(given, BEST)):

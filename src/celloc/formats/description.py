@@ -115,16 +115,15 @@ def _poses(trajectory: Trajectory) -> Facts:
     }
 
 
-def _model(model: Any, address: Address) -> Facts:
-    import msgspec
-
-    from celloc.methods.checkpoint import method_name, model_hash
+def _model(header: Any, address: Address) -> Facts:
+    from celloc.methods.checkpoint import model_hash
+    from celloc.methods.model_file import count_parameters
 
     return {
-        "method": method_name(type(model)),
-        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "method": header.method,
+        "parameters": count_parameters(address.path),
         "sha256": model_hash(address.path),
-        "settings": msgspec.to_builtins(model.settings),
+        "settings": header.settings,
     }
 
 

@@ -5,8 +5,8 @@ from celloc.formats.parts import Address, Kind, Part
 
 def parts(address: Address, kind: Kind | None) -> list[Part]:
     def load() -> object:
-        from celloc.methods.checkpoint import load_model
+        from celloc.methods.model_file import read_header
 
-        return load_model(address.path)
+        return read_header(address.path)
 
     return [Part("model", "safetensors", load)]

@@ -1,37 +1,100 @@
-"""A model as one safetensors file, whose metadata holds its method, settings and judge. Nothing is pickled."""
+"""Loading and saving models. Only what needs PyTorch imports it."""
 
 import hashlib
-import json
-from dataclasses import dataclass
+import os
+import re
+import shlex
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import msgspec
-import safetensors.torch
+import numpy as np
 
 from celloc.errors import InputError
-from celloc.files import replacing
+from celloc.extras import require
 from celloc.methods.base import Method
-from celloc.methods.judge import Judge
-from celloc.methods.trainable import TrainableMethod
+from celloc.methods.changes import changed, settings_fields
+from celloc.methods.model_file import Header, ModelFile, read_header, read_model_file, write_model_file
 
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    from celloc.methods.trainable import TrainableMethod
+
 SHIPPED_MODEL = Path(__file__).with_name("fast") / "weights.safetensors"
+BEST = "best.safetensors"
+"""The checkpoint that a training folder stands for."""
 _BUILT_IN = {"fast": "celloc.methods.fast.method:Fast", "cell": "celloc.methods.cell.method:Cell"}
 
 
-@dataclass(frozen=True)
-class _Header:
-    format_version: int
-    method: str
-    settings: dict[str, Any]
-    judge: Judge
+def load_model(model: str | Path = "fast", method_type: "type[TrainableMethod] | None" = None) -> Method:
+    """Load a model to estimate with: "fast", a checkpoint or a training folder, with `#name=value` settings after it.
+
+    A `fast` model runs on ONNX Runtime. A file never chooses code to import: the checkpoint of a method from outside
+    the package needs its `method_type`.
+    """
+    path = model_path(model)
+    header = read_header(path)
+    if header.method != "fast" or method_type is not None:
+        return load_trainable(model, method_type)
+    from celloc.methods.fast.exported import ExportedFast
+    from celloc.methods.fast.settings import FastSettings
+
+    stored = _exported_now(model) if header.format_version == 1 or split_changes(model)[1] else read_model_file(path)
+    try:
+        settings = msgspec.convert(stored.header.settings, FastSettings)
+        weights = {name: np.asarray(weight, order="C") for name, weight in stored.weights.items()}
+        return ExportedFast(settings, header.judge, weights, stored.graphs)
+    except (msgspec.MsgspecError, ValueError) as error:
+        raise _misfit(path, header) from error
+
+
+def load_trainable(model: str | Path = "fast", method_type: "type[TrainableMethod] | None" = None) -> "TrainableMethod":
+    """Like `load_model`, but always a PyTorch module."""
+    path = model_path(model)
+    header = read_header(path)
+    if method_type is None and header.method not in _BUILT_IN:
+        raise InputError(f"{path}: this model is for {header.method!r}, a method from outside celloc. Name that class.")
+    require("train", f"{path}: this {header.method} model runs in PyTorch, which")
+    method_type = method_type or method_class(header.method)
+    changes = split_changes(model)[1]
+    try:
+        settings = changed(msgspec.convert(header.settings, method_type.settings_type), changes)
+        return method_type.restored(settings, header.judge, read_model_file(path, "pt").weights)
+    except msgspec.MsgspecError as error:
+        raise _misfit(path, header) from error
+    except RuntimeError as error:
+        if changes:
+            raise InputError(
+                f"{' '.join(changes)} would change the network itself. Train a model with that."
+            ) from error
+        raise _misfit(path, header) from error
+
+
+def save_model(method: "TrainableMethod", path: str | Path) -> None:
+    write_model_file(Path(path), _model_file(method))
+
+
+def split_changes(model: str | Path) -> tuple[str, list[str]]:
+    """What `--model` names, and the `#name=value` settings that follow it."""
+    if Path(model).exists():
+        return os.fspath(model), []
+    name, *changes = re.split(r"#(?=[\w.-]+=)", os.fspath(model))
+    return name, changes
 
 
 def model_path(model: str | Path) -> Path:
     """The file that `--model` names."""
-    return SHIPPED_MODEL if model == "fast" else Path(model)
+    name = split_changes(model)[0]
+    if name == "fast" and isinstance(model, str):
+        return SHIPPED_MODEL
+    path = Path(name)
+    if not path.is_dir():
+        return path
+    # A run on a data set has a folder for each family of scenes.
+    found = [path / BEST] if (path / BEST).exists() else sorted(path.glob(f"*/{BEST}"))
+    if len(found) > 1:
+        raise InputError(f"{path}: it holds several models. Name one of: {', '.join(map(str, found))}.")
+    return found[0] if found else path / BEST
 
 
 def model_hash(model: str | Path) -> str:
@@ -39,66 +102,37 @@ def model_hash(model: str | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def method_class(name: str) -> type[TrainableMethod]:
+def method_class(name: str) -> "type[TrainableMethod]":
     """Import a method that the user names: a built-in one, or `module:Class`."""
+    from celloc.methods.trainable import TrainableMethod
+
     module, _, attribute = _BUILT_IN.get(name, name).partition(":")
     try:
         found = getattr(import_module(module), attribute)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"The method {name!r} cannot be imported ({error}). Name it as module:Class.") from error
     if not (isinstance(found, type) and issubclass(found, TrainableMethod)):
-        raise InputError(f"{name} is not a method. Derive it from celloc.methods.trainable.TrainableMethod.")
+        raise InputError(f"{name} cannot be trained. Derive it from celloc.methods.trainable.TrainableMethod.")
     return found
 
 
-def method_name(method_type: type[TrainableMethod]) -> str:
+def method_name(method_type: "type[TrainableMethod]") -> str:
     path = f"{method_type.__module__}:{method_type.__qualname__}"
     return next((name for name, built_in in _BUILT_IN.items() if built_in == path), path)
 
 
-def save_model(method: TrainableMethod, path: str | Path) -> None:
-    header = _Header(FORMAT_VERSION, method_name(type(method)), msgspec.to_builtins(method.settings), method.judge)
-    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in method.state_dict().items()}
-    # A limit may be infinite, which `json` keeps and msgspec would write as null.
-    metadata = {"celloc": json.dumps(msgspec.to_builtins(header))}
-    with replacing(Path(path)) as partial:
-        partial.write_bytes(safetensors.torch.save(tensors, metadata))
+def _model_file(method: "TrainableMethod") -> ModelFile:
+    header = Header(method_name(type(method)), settings_fields(method.settings), method.judge)
+    return ModelFile(header, method.state_dict(), method.onnx_graphs())
 
 
-def load_model(model: str | Path = "fast", method_type: type[TrainableMethod] | None = None) -> Method:
-    """Load "fast", the shipped model, or a checkpoint, to estimate with."""
-    return load_trainable(model, method_type)
+def _exported_now(model: str | Path) -> ModelFile:
+    """For a checkpoint that has no graphs yet, or whose graphs might not fit the changed settings."""
+    cause = "has changed settings" if split_changes(model)[1] else "was saved by celloc 0.1"
+    command = shlex.join(["celloc", "import-model", os.fspath(model), "--out", "converted.safetensors"])
+    require("train", f"{model} {cause}. Convert it once, on any machine, with `{command}`. That")
+    return _model_file(load_trainable(model))
 
 
-def load_trainable(model: str | Path = "fast", method_type: type[TrainableMethod] | None = None) -> TrainableMethod:
-    """Load "fast" or a checkpoint as a PyTorch module.
-
-    A file never chooses code to import: the checkpoint of a method from outside the package needs its `method_type`.
-    """
-    path = model_path(model)
-    header = _read_header(path)
-    if method_type is None and header.method not in _BUILT_IN:
-        raise InputError(f"{path}: this model is for {header.method!r}, a method from outside celloc. Name that class.")
-    method_type = method_type or method_class(header.method)
-    try:
-        method = method_type(msgspec.convert(header.settings, method_type.settings_type))
-        method.load_state_dict(safetensors.torch.load_file(path))
-    except (msgspec.MsgspecError, RuntimeError) as error:
-        raise InputError(f"{path}: its weights or settings do not fit {header.method}. Save it again.") from error
-    method.judge = header.judge
-    return method.eval()
-
-
-def _read_header(path: Path) -> _Header:
-    if not path.is_file():
-        raise InputError(f"{path}: no such model file. Give 'fast' or the path of a .safetensors checkpoint.")
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            fields = json.loads((file.metadata() or {})["celloc"])
-        if fields["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{path}: this model was saved by a newer celloc. Upgrade celloc.")
-        return msgspec.convert(fields, _Header)
-    except (safetensors.SafetensorError, msgspec.MsgspecError, json.JSONDecodeError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{path}: not a celloc model, or cut short. Copy it again; convert a .pth with `celloc import-model`."
-        ) from error
+def _misfit(path: Path, header: Header) -> InputError:
+    return InputError(f"{path}: its weights or settings do not fit {header.method}. Save it again.")

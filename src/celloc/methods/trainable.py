@@ -8,6 +8,7 @@ import torch
 
 from celloc.methods.base import Method, Sample
 from celloc.methods.device import checked_device
+from celloc.methods.judge import Judge
 
 Batch = dict[str, torch.Tensor]
 
@@ -30,6 +31,18 @@ class TrainableMethod(torch.nn.Module, Method):
     def starting_settings(cls, name: str | None, recipe: str | None, inherited: Any) -> Any:
         """The settings of a run with this `--method`, on scenes with this input recipe, from `inherited` if any."""
         return inherited or cls.settings_type()
+
+    @classmethod
+    def restored(cls, settings: Any, judge: Judge, weights: dict[str, Any]) -> Self:
+        """From the contents of a checkpoint. Raises a `RuntimeError` if the weights do not fit the settings."""
+        method = cls(settings)
+        method.load_state_dict({name: torch.as_tensor(weight) for name, weight in weights.items()})
+        method.judge = judge
+        return method.eval()
+
+    def onnx_graphs(self) -> dict[str, bytes]:
+        """What a checkpoint needs, besides the weights, to run without PyTorch."""
+        return {}
 
     @property
     def device(self) -> torch.device:

@@ -9,7 +9,7 @@ from pathlib import Path
 import filelock
 
 from celloc.errors import InputError
-from celloc.methods.checkpoint import method_name, save_model
+from celloc.methods.checkpoint import BEST, method_name, save_model
 from celloc.methods.trainable import TrainableMethod
 from celloc.training.alignment import PANELS, save_alignment
 from celloc.training.batches import held_out_batches, training_batches
@@ -21,7 +21,8 @@ from celloc.training.settings import LoopSettings
 from celloc.training.state import Progress, load_state, read_progress, save_state
 from celloc.training.stepper import Stepper
 
-STATE, LAST, BEST = "state.safetensors", "last.safetensors", "best.safetensors"
+STATE = "state.safetensors"
+LAST = "last.safetensors"
 _LINE_SECONDS, _SAVE_SECONDS = 30, 90
 
 

@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
-import msgspec
 import torch
 
 from celloc.errors import InputError
 from celloc.methods.cell.settings import Preset
+from celloc.methods.changes import changed
 from celloc.methods.checkpoint import load_trainable, method_class
 from celloc.methods.trainable import TrainableMethod
 
@@ -62,33 +62,6 @@ def with_changes(model: TrainableMethod, changes: Sequence[str]) -> TrainableMet
         raise InputError(f"{' '.join(changes)} would change the network itself. Train a model with that.") from error
     other.judge = model.judge
     return other.eval()
-
-
-def changed(settings: Any, changes: Sequence[str]) -> Any:
-    """Apply texts such as `inputs.crop=128,96` to a frozen dataclass."""
-    fields = msgspec.to_builtins(settings)
-    for change in changes:
-        name, equals, value = change.partition("=")
-        group, (*path, last) = fields, name.strip().replace("-", "_").split(".")
-        for step in path:
-            group = group[step] if isinstance(group.get(step), dict) else {}
-        if not equals or last not in group or isinstance(group[last], dict):
-            raise InputError(
-                f"{change!r} sets nothing. Give name=value, with a name from: {', '.join(_names(fields))}."
-            )
-        is_list = isinstance(group[last], list | tuple)
-        group[last] = [part.strip() for part in value.split(",")] if is_list else value.strip()
-    try:
-        return msgspec.convert(fields, type(settings), strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(f"The settings {' '.join(changes)} are not valid: {error}") from error
-
-
-def _names(fields: dict[str, Any], prefix: str = "") -> list[str]:
-    groups = (
-        _names(value, f"{prefix}{k}.") if isinstance(value, dict) else [prefix + k] for k, value in fields.items()
-    )
-    return [name for group in groups for name in group]
 
 
 def _take_weights(model: TrainableMethod, source: TrainableMethod, name: str) -> None:

@@ -28,12 +28,13 @@ from celloc.localizer import guess_covariance
 from celloc.methods.base import NoPose
 from celloc.methods.cell.method import Cell
 from celloc.methods.cell.settings import preset
+from celloc.methods.changes import changed
 from celloc.methods.checkpoint import load_trainable, model_hash
 from celloc.methods.trainable import TrainableMethod
 from celloc.training.data import recorded_data
 from celloc.training.job import train_model
 from celloc.training.loop import BEST
-from celloc.training.models import changed, with_changes
+from celloc.training.models import with_changes
 from celloc.training.process_group import ProcessGroup, joined_group
 from celloc.training.settings import LoopSettings, ModelSettings
 

@@ -1,6 +1,4 @@
-"""The `fast` method."""
-
-from typing import Self
+"""The `fast` method in PyTorch, as it is trained. `exported.py` runs it without."""
 
 import numpy as np
 import torch
@@ -10,6 +8,7 @@ from celloc.geometry.camera import Camera
 from celloc.maps.point_map import PointMap
 from celloc.methods.base import Prior, Sample, Solution
 from celloc.methods.fast.examples import training_example
+from celloc.methods.fast.export import encoder_graphs
 from celloc.methods.fast.loss import matching_loss
 from celloc.methods.fast.network import DepthEncoder, EventEncoder
 from celloc.methods.fast.settings import FastSettings
@@ -31,19 +30,19 @@ class Fast(TrainableMethod):
         super().__init__(settings)
         self.event_encoder, self.depth_encoder = EventEncoder(settings.channels), DepthEncoder(settings.channels)
         self.judge = CAUTIOUS_JUDGE
-        self._encoders: TorchEncoders | None = None
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @property
+    def encoders(self) -> TorchEncoders:
+        return TorchEncoders(self.event_encoder, self.depth_encoder)
 
     def estimate(
         self, events: Events, point_map: PointMap, camera: Camera, prior: Prior, rng: np.random.Generator
     ) -> Solution:
-        if not self._encoders:
-            self._encoders = TorchEncoders(self.event_encoder, self.depth_encoder)
-        return solve(self._encoders, self.settings, events, point_map, camera, prior, rng)
+        return solve(self.encoders, self.settings, events, point_map, camera, prior, rng)
 
-    def train(self, mode: bool = True) -> Self:
-        self._encoders = None
-        return super().train(mode)
+    def onnx_graphs(self) -> dict[str, bytes]:
+        return encoder_graphs(self.event_encoder, self.depth_encoder)
 
     def prepare(self, sample: Sample, rng: np.random.Generator) -> Batch:
         return training_example(sample, self.settings, rng)

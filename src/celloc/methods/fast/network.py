@@ -1,16 +1,11 @@
 """Two small U-shaped encoders, whose dot products say where in the events a piece of the map lands."""
 
-from copy import deepcopy
-from typing import TypeVar, cast
-
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from celloc.events.time_surface import SURFACE_CHANNELS
 from celloc.methods.fast.depth_input import DEPTH_CHANNELS
 from celloc.methods.fast.encoders import STRIDES
-
-Encoder = TypeVar("Encoder", bound=nn.Module)
 
 
 def _convolution(inputs: int, outputs: int, halve: bool = False, activate: bool = True) -> nn.Sequential:
@@ -85,13 +80,3 @@ class DepthEncoder(nn.Module):
     def describe(self, cells: Tensor, level: int) -> Tensor:
         descriptors = self.descriptors[level](cells)
         return descriptors * descriptors.shape[-1] ** -0.5
-
-
-def folded(encoder: Encoder) -> Encoder:
-    """A copy for inference, with each batch norm merged into its convolution."""
-    copy = deepcopy(encoder).eval()
-    for module in list(copy.modules()):
-        if isinstance(module, nn.Sequential) and isinstance(norm := module[1], nn.BatchNorm2d):
-            module[0] = nn.utils.fuse_conv_bn_eval(cast(nn.Conv2d, module[0]), norm)
-            del module[1]
-    return copy

@@ -1,29 +1,54 @@
-"""The encoders, run by PyTorch."""
+"""The network as inference sees it, in PyTorch: for GPUs, for models in training, and as the source of the export."""
 
+import numpy as np
 import torch
+from torch import Tensor, nn
 
 from celloc.arrays import Array
 from celloc.methods.fast.encoders import COARSE, FINE
-from celloc.methods.fast.network import DepthEncoder, EventEncoder, folded
+from celloc.methods.fast.network import DepthEncoder, EventEncoder
+
+
+class EventInference(nn.Module):
+    """`Encoders.events`, on a batch."""
+
+    def __init__(self, encoder: EventEncoder) -> None:
+        super().__init__()
+        self.event_encoder = encoder
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        return self.event_encoder(image)
+
+
+class DepthInference(nn.Module):
+    """`Encoders.depth`, on a batch."""
+
+    def __init__(self, encoder: DepthEncoder) -> None:
+        super().__init__()
+        self.depth_encoder = encoder
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        cells, weights = self.depth_encoder(image)
+        return self.depth_encoder.describe(cells, COARSE), self.depth_encoder.describe(cells, FINE), weights
 
 
 class TorchEncoders:
+    """Runs the modules themselves, so it always sees their current weights. They must be in evaluation mode."""
+
     def __init__(self, event_encoder: EventEncoder, depth_encoder: DepthEncoder) -> None:
-        self._event_encoder = folded(event_encoder)
-        self._depth_encoder = folded(depth_encoder)
-        self._device = depth_encoder.weights.weight.device
+        self._events = EventInference(event_encoder)
+        self._depth = DepthInference(depth_encoder)
 
-    @torch.inference_mode()
     def events(self, image: Array) -> tuple[Array, Array]:
-        coarse, fine = self._event_encoder(torch.from_numpy(image)[None].to(self._device))
-        return _array(coarse), _array(fine)
+        coarse, fine = _run(self._events, image)
+        return coarse, fine
 
-    @torch.inference_mode()
     def depth(self, image: Array) -> tuple[Array, Array, Array]:
-        cells, weights = self._depth_encoder(torch.from_numpy(image)[None].to(self._device))
-        describe = self._depth_encoder.describe
-        return _array(describe(cells, COARSE)), _array(describe(cells, FINE)), _array(weights)
+        coarse, fine, weights = _run(self._depth, image)
+        return coarse, fine, weights
 
 
-def _array(batch: torch.Tensor) -> Array:
-    return batch[0].contiguous().cpu().numpy()
+@torch.inference_mode()
+def _run(module: nn.Module, image: Array) -> list[Array]:
+    batch = torch.from_numpy(image)[None].to(next(module.parameters()).device)
+    return [np.ascontiguousarray(output[0].cpu().numpy()) for output in module(batch)]

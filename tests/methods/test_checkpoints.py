@@ -1,0 +1,122 @@
+"""Checkpoints, and the two runtimes of `fast`."""
+
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+import celloc
+from celloc.cli.main import main
+from celloc.methods.checkpoint import SHIPPED_MODEL, load_trainable, save_model
+from celloc.methods.fast.method import Fast
+from celloc.methods.fast.settings import FastSettings
+from celloc.methods.judge import REASONS
+
+FORMAT_1 = Path(__file__).with_name("format_1.safetensors")
+"""Saved by celloc 0.1: a network of width 4 with random weights, and the judge of that release's model."""
+
+
+def outputs(model, like, size=(48, 80)):
+    """Of both encoders, on random images with as many channels as the PyTorch model `like` takes."""
+    rng, found = np.random.default_rng(0), []
+    for module, encode in [(like.event_encoder, model.encoders.events), (like.depth_encoder, model.encoders.depth)]:
+        stem = next(layer for layer in module.modules() if isinstance(layer, torch.nn.Conv2d))
+        found += encode(rng.random((*size, stem.in_channels), np.float32))
+    return found
+
+
+def assert_close(found, expected):
+    for each, wanted in zip(found, expected, strict=True):
+        assert each.flags.c_contiguous
+        np.testing.assert_allclose(each, wanted, atol=1e-4, strict=True)
+
+
+def first_query(recording, model):
+    guesses = recording.guesses()
+    localizer = celloc.Localizer(recording.point_map, recording.camera, model)
+    return localizer.localize(recording.events.window(guesses.t_us[0]), guesses.poses[0])
+
+
+@pytest.mark.parametrize("size", [(48, 80), (112, 32)])
+def test_a_saved_network_of_any_width_gives_the_same_outputs_on_onnx_runtime(tmp_path, size):
+    torch.manual_seed(0)
+    method = Fast(FastSettings(channels=(8, 24, 16, 40)))
+    for tensor in method.state_dict().values():
+        if tensor.ndim == 1:
+            tensor.uniform_(0.5, 1.0)
+    save_model(method, tmp_path / "model.safetensors")
+    assert method.training
+    loaded = celloc.load_model(tmp_path / "model.safetensors")
+    assert not isinstance(loaded, torch.nn.Module)
+    assert_close(outputs(loaded, method, size), outputs(method.eval(), method, size))
+
+
+def test_the_shipped_model_stores_its_weights_once():
+    weight_bytes = sum(tensor.nbytes for tensor in load_trainable().state_dict().values())
+    assert SHIPPED_MODEL.stat().st_size < min(1.1 * weight_bytes, 10e6)
+
+
+def test_a_checkpoint_of_the_first_format_opens_whole_and_converts(tmp_path):
+    assert main(["import-model", str(FORMAT_1), "--out", str(tmp_path / "new.safetensors")]) == 0
+    stored = safetensors.torch.load_file(FORMAT_1)
+    for path in (FORMAT_1, tmp_path / "new.safetensors"):
+        method = load_trainable(path)
+        torch.testing.assert_close(method.state_dict(), stored, rtol=0, atol=0)
+        assert [check.chance for check in method.judge.checks] == [None, None, 0.6, None, 0.9]
+        assert {check.reason for check in method.judge.checks} <= set(REASONS)
+        assert celloc.load_model(path).judge == method.judge
+        assert_close(outputs(celloc.load_model(path), method), outputs(method, method))
+
+
+def test_weights_loaded_after_a_first_query_take_effect(recording):
+    shipped = load_trainable()
+    method = Fast(shipped.settings).eval()
+    method.judge = shipped.judge
+    assert not first_query(recording, method).trusted
+    method.load_state_dict(shipped.state_dict())
+    assert np.array_equal(first_query(recording, method).T_map_camera, first_query(recording, shipped).T_map_camera)
+
+
+def test_overlapping_queries_agree_and_leave_the_thread_count_alone(recording, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "4")
+    before, model = torch.get_num_threads(), celloc.load_model()
+    torch.set_num_threads(2)
+    try:
+        with ThreadPoolExecutor(2) as pool:
+            first, second = pool.map(first_query, [recording] * 2, [model] * 2)
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(before)
+    assert first.trusted
+    assert np.array_equal(first.T_map_camera, second.T_map_camera)
+
+
+def test_a_model_can_be_sent_to_another_process():
+    model, like = celloc.load_model(), load_trainable()
+    assert_close(outputs(pickle.loads(pickle.dumps(model)), like), outputs(model, like))
+
+
+def test_a_training_folder_and_changed_settings_name_a_model(tmp_path):
+    save_model(load_trainable(FORMAT_1), tmp_path / "day" / "best.safetensors")
+    for folder in (tmp_path, tmp_path / "day"):
+        settings = celloc.load_model(f"{folder}#max_pixels=200000#solver.fine_points=99").settings
+        assert (settings.channels, settings.max_pixels, settings.solver.fine_points) == ((4, 4, 4, 4), 200000, 99)
+    with pytest.raises(celloc.InputError, match="would change the network itself"):
+        celloc.load_model(f"{tmp_path}#channels=8,8,8,8")
+    save_model(load_trainable(FORMAT_1), tmp_path / "night" / "best.safetensors")
+    with pytest.raises(celloc.InputError, match="several models"):
+        celloc.load_model(tmp_path)
+
+
+def test_a_damaged_graph_is_refused(tmp_path):
+    with safetensors.safe_open(SHIPPED_MODEL, "pt") as file:
+        metadata = file.metadata()
+    tensors = safetensors.torch.load_file(SHIPPED_MODEL)
+    tensors["onnx/depth"] = tensors["onnx/depth"][:500].clone()
+    safetensors.torch.save_file(tensors, tmp_path / "bad.safetensors", metadata)
+    with pytest.raises(celloc.InputError, match="do not fit fast"):
+        celloc.load_model(tmp_path / "bad.safetensors")
