@@ -1,13 +1,19 @@
 """A small walled yard, and an oracle that finds the true pose only when all its inputs are right."""
 
-from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 from oracle import START_US, Oracle, at
 
 import celloc
+from celloc.formats.calibration.kalibr import write_camera
+from celloc.formats.clouds.ply import write_ply
+from celloc.formats.events.dsec import write_events
+from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import level_camera, offset_pose, random_offsets
-from celloc.runs.review import Review
+from celloc.runs.inputs import Inputs
+from celloc.runs.job import Job
+from celloc.runs.pipeline import run_job
 
 CAMERA = celloc.Camera(160, 120, 110.0, 110.0, 79.5, 59.5)
 
@@ -38,15 +44,10 @@ def guesses(t_us, metres=0.5, degrees=5):
 
 
 def window(end_us, count=3000):
-    """Two crossing bars."""
+    """Two bars that cross off the centre."""
     x, y = np.arange(count) % CAMERA.width, np.arange(count) // CAMERA.width
-    x, y = np.r_[x, y + 70], np.r_[y + 50, x % CAMERA.height]
+    x, y = np.r_[x, y + 30], np.r_[y + 20, x % CAMERA.height]
     return celloc.Events(np.full(len(x), end_us - 1000), x, y, x % 2, int(end_us))
-
-
-class Reviewed(NamedTuple):
-    findings: object
-    extra_solves: int
 
 
 class Knowing(Oracle):
@@ -59,15 +60,52 @@ class Knowing(Oracle):
 
     def estimate(self, events, point_map, camera, prior, rng):
         right_camera = np.allclose(camera.intrinsics, CAMERA.intrinsics, rtol=0.02)
-        self.right_inputs = right_camera and np.allclose(point_map.bounds, MAP.bounds, atol=0.1)
+        right_events = np.median(events.x) < 60 and np.median(events.y) < 45
+        self.right_inputs = right_events and right_camera and np.allclose(point_map.bounds, MAP.bounds, atol=0.1)
         return super().estimate(events, point_map, camera, prior, rng)
 
 
-def review(path, t_us, poses, point_map=MAP, camera=CAMERA, noise=0.0, facts=None, tracking=False, **options):
-    """Localize from each pose, as a run over files does."""
-    localizer = celloc.Localizer(point_map, camera, Knowing(noise))
-    watcher = Review(localizer, guesses=None if tracking else celloc.Trajectory(t_us, poses), **options)
-    for end_us, guess in zip(t_us, poses, strict=True):
-        watcher.add(localizer.localize(window(end_us), guess), window(end_us), guess)
-    findings = watcher.finish(path, "celloc localize", facts or {})
-    return Reviewed(findings, len(localizer.method.priors) - len(t_us))
+def write_inputs(folder, t_us, poses, points=POINTS, camera=CAMERA, windows=window, truth=None, extrinsic=None):
+    """Gives the settings that name the files. `poses` are the camera's, as the run will understand them."""
+    write_ply(folder / "map.ply", points)
+    write_events(folder / "events.h5", map(windows, t_us))
+    write_camera(folder / "camera.yaml", camera)
+    (folder / "model").touch()
+    names = {"map": "map.ply", "events": "events.h5", "camera": "camera.yaml", "init": "init.tum", "model": "model"}
+    if extrinsic is not None:
+        np.savetxt(folder / names.setdefault("extrinsic", "rig.txt"), extrinsic)
+        poses = poses @ np.linalg.inv(extrinsic)
+    if truth is not None:
+        write_tum(folder / names.setdefault("truth", "truth.tum"), celloc.Trajectory(truth, true_pose(truth)))
+    write_tum(folder / "init.tum", celloc.Trajectory(t_us, poses))
+    return {flag: folder / name for flag, name in names.items()} | {"out": folder / "run"}
+
+
+def localize(folder, t_us, poses, method=None, on_frame=None, **inputs):
+    settings = celloc.RunSettings(**write_inputs(folder, t_us, poses, **inputs))
+    with patch("celloc.runs.inputs.load_model", return_value=method or Knowing()):
+        return celloc.localize_files(settings, on_frame)
+
+
+def scripted_track(folder, frames, revise=list, method=None, flags=None, **inputs):
+    """A run of `track` whose frames are these, and which starts from the first one's guess."""
+    t_us = np.array([frame.estimate.t_us for frame in frames])
+
+    class Scripted(Job):
+        command = "track"
+        count = len(t_us)
+
+        def __init__(self, settings):
+            super().__init__(Inputs(settings))
+            if frames[0].T_map_guess is not None:
+                self.guesses = celloc.Trajectory(t_us[:1], frames[0].T_map_guess[None])
+
+        def frames(self, localizer):
+            yield from frames
+
+        def revised(self, estimates):
+            return revise(estimates)
+
+    settings = celloc.TrackSettings(**write_inputs(folder, t_us, true_pose(t_us), **inputs) | (flags or {}))
+    with patch("celloc.runs.inputs.load_model", return_value=method or Knowing()):
+        return run_job(Scripted, settings, None)

@@ -7,9 +7,9 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.geometry.poses import change_between
+from celloc.limits import WRONG_DEGREES, WRONG_METRES
 
 ACCURATE_METRES, ACCURATE_DEGREES = 0.25, 2.0
-WRONG_METRES, WRONG_DEGREES = 0.5, 3.0
 _MIN_POSES_FOR_SCATTER = 3
 
 

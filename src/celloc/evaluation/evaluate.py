@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from celloc.datasets.find import find_scenes
+from celloc.datasets.frames import Frames
 from celloc.datasets.scene import Scene
 from celloc.datasets.settings import DataSettings
 from celloc.errors import InputError
@@ -20,11 +21,13 @@ from celloc.evaluation.result_table import ResultTable, write_markdown
 from celloc.evaluation.results import SceneResults
 from celloc.evaluation.scoring import GUESS, score_models
 from celloc.evaluation.tables import comparison_table, frame_table, summary_table
-from celloc.localizer import Estimate, Localizer, guess_covariance
+from celloc.localizer import Estimate, guess_covariance
 from celloc.methods.base import Sample
 from celloc.methods.checkpoint import model_hash, split_changes
 from celloc.methods.trainable import TrainableMethod
-from celloc.runs.review import Review
+from celloc.report.album import Footage
+from celloc.report.page import About, write_page
+from celloc.report.results import Frame, Results
 from celloc.training.loop import BEST
 from celloc.training.models import load, with_changes
 
@@ -91,22 +94,25 @@ def _checkpoint(name: str, scene: Scene) -> str | Path:
 def _scored(
     scene: Scene, models: Mapping[str, TrainableMethod], queries: Queries, device: str, folder: Path | None
 ) -> SceneResults:
-    reviews: dict[str, Review] = {}
+    answers: dict[str, list[Frame]] = {name: [] for name in models}
 
-    def show(name: str, sample: Sample, estimate: Estimate) -> None:
-        if name not in reviews:
-            point_map = sample.point_map if callable(queries.frames.point_map) else queries.frames.point_map
-            localizer = Localizer(point_map, sample.camera, models[name], device)
-            reviews[name] = Review(localizer, queries.protocol.init_error, queries.frames.truth)
-        reviews[name].add(estimate, sample.events, sample.T_map_guess, point_map=sample.point_map)
+    def keep(name: str, sample: Sample, estimate: Estimate) -> None:
+        answers[name].append(Frame(estimate, sample.T_map_guess).light())
 
-    records = score_models(models, queries, device, show if folder else None)
-    for number, (name, review) in enumerate(reviews.items(), 1):
-        assert folder
-        path = folder / "report.html"
-        path = folder / "reports" / f"{scene.name}-{number}.html" if path.exists() else path
-        review.finish(path, "celloc evaluate", {"Scene": scene.name, "Model": name}, diagnose=False)
+    records = score_models(models, queries, device, keep)
+    if folder:
+        for number, (name, frames) in enumerate(answers.items(), 1):
+            path = folder / "report.html"
+            path = folder / "reports" / f"{scene.name}-{number}.html" if path.exists() else path
+            _write_report(path, frames, queries.frames, About(scene.name, "evaluate", {"Model": name}))
     return SceneResults(scene.name, scene.indoor, records, queries.protocol.published)
+
+
+def _write_report(path: Path, answers: list[Frame], data: Frames, about: About) -> None:
+    """Where each frame has a map of its own, the first one's is shown from above."""
+    maps = data.point_map
+    footage = Footage(data.camera, data.events.source.window, maps if callable(maps) else lambda _: maps)
+    write_page(path, Results(answers, data.truth), footage, footage.map_at(answers[0].estimate.t_us), about)
 
 
 def _tables(results: list[SceneResults], models: Sequence[str], note: str) -> list[ResultTable]:

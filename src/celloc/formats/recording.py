@@ -27,6 +27,8 @@ class EventRecording(EventSource):
 
     path: Path
     name: str = ""
+    time_shift_us: int = 0
+    """What the maker's own tools subtract from these times, so that users' poses may be on that clock."""
 
     @cached_property
     def _known_span(self) -> tuple[int, int]:

@@ -1,65 +1,72 @@
-"""The frames that the report shows, drawn as the run goes so that no events need be kept."""
+"""The page's pictures of frames. The events and the map are separate layers, which the browser multiplies."""
 
 import base64
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
+import numpy as np
 
 from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
-from celloc.localizer import Estimate
 from celloc.maps.point_map import PointMap
-from celloc.report.pictures import map_over_events, weights_over_events
-from celloc.report.sampling import Allowance, EvenSample
+from celloc.maps.render import NEAR_METRES
+from celloc.report.pictures import depth_picture, events_picture, picture_view
+from celloc.report.results import Frame
 
-# 2 kinds x 28 frames x 3 pictures x 70 kB, a third more as text: under 16 MB.
-_FRAMES_OF_A_KIND = 28
-_MAX_PICTURE_BYTES = 70_000
-_SHARE_OF_RUN = 0.04
+# 60 frames of one and two such layers, a third more as text, are under 13 MB.
+_MAX_EVENTS_BYTES = 90_000
+_MAX_DEPTH_BYTES = 35_000
+_DEPTH_SIDE = 512
+_JPEG_QUALITY = 70
+
+
+@dataclass(frozen=True)
+class Footage:
+    """Reads again what a run saw, so that nothing large need be kept while it goes."""
+
+    camera: Camera
+    events_before: Callable[[int], Events]
+    """The window that ends at a time."""
+    map_at: Callable[[int], PointMap]
 
 
 @dataclass(frozen=True)
 class Shot:
-    """One frame's pictures, as data addresses."""
+    """One frame's layers, as data addresses."""
 
-    row: int
-    reason: str
-    before: str
+    events: str
+    before: str | None
     after: str | None
-    weights: str | None
+    dots: list[list[int]]
+    """The points that the pose rests on: x and y in pixels of `picture_view`, and a weight from 0 to 100."""
 
 
-class Album:
-    """Trusted and untrusted frames are sampled apart, so that a rare kind is shown too."""
+def shoot(frame: Frame, footage: Footage) -> Shot:
+    t_us, camera = frame.estimate.t_us, footage.camera
 
-    def __init__(self, camera: Camera) -> None:
-        self._camera = camera
-        self._samples = {trusted: EvenSample[Shot](_FRAMES_OF_A_KIND) for trusted in (True, False)}
-        self._allowance = Allowance(_SHARE_OF_RUN)
+    def map_layer(T_map_camera: Array | None) -> str | None:
+        if T_map_camera is None:
+            return None
+        return jpeg_address(depth_picture(footage.map_at(t_us), camera, T_map_camera, _DEPTH_SIDE), _MAX_DEPTH_BYTES)
 
-    def offer(self, row: int, estimate: Estimate, events: Events, T_map_guess: Array, point_map: PointMap) -> None:
-        sample = self._samples[estimate.trusted]
-        if sample.wants_next() and (self._allowance.covers() or not sample.items):
-            with self._allowance.spending():
-                sample.keep(self._shot(row, estimate, events, T_map_guess, point_map))
-
-    def shots(self) -> list[Shot]:
-        return [shot for sample in self._samples.values() for shot in sample.items]
-
-    def _shot(self, row: int, estimate: Estimate, events: Events, T_map_guess: Array, point_map: PointMap) -> Shot:
-        before, after, weights = jpeg_address(map_over_events(events, point_map, self._camera, T_map_guess)), None, None
-        if estimate.T_map_camera is not None:
-            after = jpeg_address(map_over_events(events, point_map, self._camera, estimate.T_map_camera))
-            if estimate.matches is not None:
-                weights = jpeg_address(
-                    weights_over_events(events, estimate.matches, self._camera, estimate.T_map_camera)
-                )
-        return Shot(row, estimate.reason, before, after, weights)
+    return Shot(
+        events=jpeg_address(events_picture(footage.events_before(t_us), camera), _MAX_EVENTS_BYTES),
+        before=map_layer(frame.T_map_guess),
+        after=map_layer(frame.estimate.T_map_camera),
+        dots=[] if frame.support is None else _dots(frame.support.astype(np.float64), picture_view(camera)),
+    )
 
 
-def jpeg_address(picture: Array, max_bytes: int = _MAX_PICTURE_BYTES) -> str:
+def jpeg_address(picture: Array, max_bytes: int) -> str:
     """A data address for a page. Noise compresses badly, so a noisy picture is shrunk until it fits."""
-    while len(data := cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 70])[1]) > max_bytes:
+    while len(data := cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]) > max_bytes:
         picture = cv2.resize(picture, None, fx=0.85, fy=0.85, interpolation=cv2.INTER_AREA)
     return "data:image/jpeg;base64," + base64.b64encode(data.tobytes()).decode()
+
+
+def _dots(support: Array, view: Camera) -> list[list[int]]:
+    ahead = support[np.isfinite(support).all(axis=1) & (support[:, 2] > NEAR_METRES)]
+    heaviest_last = ahead[np.argsort(ahead[:, 3])]
+    return np.column_stack([view.project(heaviest_last[:, :3]), 100 * heaviest_last[:, 3]]).round().astype(int).tolist()

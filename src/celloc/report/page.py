@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -11,97 +13,110 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.files import replacing
+from celloc.geometry.camera import Camera
 from celloc.maps.point_map import PointMap
-from celloc.metrics import error_sizes
-from celloc.report.album import Shot, jpeg_address
-from celloc.report.log import RunLog
-from celloc.report.top_view import TopView, top_view
+from celloc.report import summary
+from celloc.report.album import Footage, shoot
+from celloc.report.columns import CARRIED, clock_origin_s, columns, kinds
+from celloc.report.pictures import picture_view
+from celloc.report.plan import Plan
+from celloc.report.results import Results
+from celloc.report.selection import pictured_frames, plotted_frames
 
-_MAX_PLOTTED_ROWS = 4000
-_MAX_TOP_VIEW_BYTES = 500_000
-_LISTED_REASONS = 8
+_LISTED_REASONS = 10
+_MAX_REASON_TEXTS = 2000
 
 
-def write_page(
-    path: Path,
-    log: RunLog,
-    shots: Sequence[Shot],
-    point_map: PointMap,
-    *,
-    title: str,
-    verdict: str,
-    advice: Sequence[str],
-    agreement: str,
-    facts: Mapping[str, object],
-) -> None:
-    rows = log.rows()
-    plotted = _plotted(rows, [shot.row for shot in shots])
-    poses = rows["pose"][plotted]
-    view = top_view(point_map, poses[np.isfinite(poses[:, 0, 0])])
-    place_of_row = {row: place for place, row in enumerate(plotted.tolist())}
-    data = {
-        "rows": _columns(rows[plotted], view),
-        "shots": sorted(({**asdict(shot), "row": place_of_row[shot.row]} for shot in shots), key=lambda s: s["row"]),
-        "map": {"picture": jpeg_address(view.picture, _MAX_TOP_VIEW_BYTES), "size": view.size.tolist()},
-    }
+@dataclass(frozen=True)
+class About:
+    """What the page says of a run besides its frames."""
+
+    name: str
+    command: str
+    facts: Mapping[str, object] = field(default_factory=dict)
+    advice: Sequence[str] = ()
+    """Shown as warnings."""
+    remarks: Sequence[str] = ()
+
+
+def write_page(path: Path, results: Results, footage: Footage, point_map: PointMap, about: About) -> None:
+    """`point_map` is the one seen from above."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("assets")),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     text = environment.get_template("report.html").render(
-        title=title,
-        verdict=verdict,
-        advice=advice,
-        agreement=agreement,
-        facts=facts,
-        statuses=Counter(np.char.decode(rows["status"]).tolist()).most_common(),
-        reasons=log.reasons.most_common(_LISTED_REASONS),
-        frames=len(rows),
-        up=view.up,
-        data=data,
+        about=about,
+        written=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
+        version=version("celloc"),
+        headline=summary.headline(results),
+        accuracy=summary.accuracy(results),
+        alarming=not results.trusted.any() or results.planned is not None or summary.wrong_count(results),
+        facts={**about.facts, **_facts_as_read(footage.camera, point_map)},
+        frame_count=len(results),
+        **(_frames(results, footage, point_map) if len(results) else {}),
     )
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8", errors="replace")
 
 
-def _plotted(rows: Array, pictured: Sequence[int]) -> Array:
-    """Row numbers in order of time. A long run is shown by the worst frame of each stretch, so no fault is hidden."""
-    order = np.argsort(rows["t_us"], kind="stable")
-    if len(rows) <= _MAX_PLOTTED_ROWS:
-        return order
-    error = error_sizes(rows["error"])[:, 0]
-    badness = np.nan_to_num(np.where(np.isnan(error), rows["sigma"][:, 0], error), nan=np.inf)
-    chosen = np.zeros(len(rows), bool)
-    chosen[[order[0], order[-1], *pictured]] = True
-    for stretch in np.array_split(order, _MAX_PLOTTED_ROWS // 2):
-        trusted = rows["status"][stretch] == b"ok"
-        for kind in (stretch[trusted], stretch[~trusted]):
-            if len(kind):
-                chosen[kind[badness[kind].argmax()]] = True
-    return order[chosen[order]]
+def _frames(results: Results, footage: Footage, point_map: PointMap) -> dict[str, Any]:
+    """The page calls a frame's place among the plotted ones its row."""
+    pictured, reasons = pictured_frames(results), summary.reasons(results, _LISTED_REASONS)
+    plotted = plotted_frames(results, pictured + [reason.frames[0] for reason in reasons])
+    plan, worst, frame_kinds = Plan(results, point_map, plotted), summary.worst_frame(results), kinds(results)
 
+    def rows_of(frames: Sequence[int]) -> list[int]:
+        shown = np.array(frames)[np.isin(frames, plotted)]
+        return np.searchsorted(plotted, shown).tolist()
 
-def _columns(rows: Array, view: TopView) -> dict[str, Any]:
-    variances, directions = np.linalg.eigh(view.axes @ np.nan_to_num(rows["position_covariance"]) @ view.axes.T)
-    tilt = np.degrees(np.arctan2(directions[:, 1, 0], directions[:, 0, 0]))
-    numbers = {
-        "seconds": (rows["t_us"] - rows["t_us"][:1]) / 1e6,
-        "time": rows["t_us"] / 1e6,
-        "place": view.place(rows["pose"][:, :3, 3]),
-        "truePlace": view.place(rows["true_position"]),
-        "heading": rows["pose"][:, :3, 2] @ view.axes.T,
-        "ellipse": np.column_stack([2 * np.sqrt(np.maximum(variances, 0)), tilt]),
-        "sigma": rows["sigma"] * [100, 1],
-        "error": error_sizes(rows["error"]) * [100, 1],
-        "solveMs": rows["solve_ms"],
+    shots = {row: shoot(results.frames[plotted[row]], footage) for row in rows_of(pictured)}
+    picture = picture_view(footage.camera)
+    plan_data = plan.as_data()
+    return {
+        "shots": shots,
+        "sheets": plan_data.pop("sheets"),
+        "picture": picture,
+        "counts": Counter(frame_kinds.tolist()),
+        "worst": summary.worst_sentence(results, clock_origin_s(results)),
+        "clock_origin_s": clock_origin_s(results),
+        "reasons": [(reason, rows_of(reason.frames)) for reason in reasons],
+        "data": {
+            "rows": columns(results, plan, plotted) | _reason_columns(results, plotted),
+            "frameCount": len(results),
+            "worst": None if worst is None else rows_of([worst])[0],
+            "dots": {row: shot.dots for row, shot in shots.items() if shot.dots},
+            "plan": plan_data,
+            "labels": _labels(CARRIED in frame_kinds),
+            "misplaced": [
+                {"rows": rows_of(group.frames), "symbol": group.symbol, "text": str(group)} for group in plan.misplaced
+            ],
+        },
     }
-    columns = {name: _listed(values) for name, values in numbers.items()}
-    return {**columns, "status": np.char.decode(rows["status"]).tolist(), "hasPose": rows["has_pose"].tolist()}
 
 
-def _listed(values: Array) -> list[Any]:
-    """JSON has no NaN."""
-    listed = values.astype(np.float64).round(4).astype(object)
-    listed[~np.isfinite(values)] = None
-    return listed.tolist()
+def _labels(some_carried: bool) -> dict[str, str]:
+    return {
+        "ok": "trusted, on the map" if some_carried else "trusted",
+        CARRIED: "trusted, on odometry",
+        **{status: status for status in ("uncertain", "coasting", "failed", "lost")},
+    }
+
+
+def _reason_columns(results: Results, frames: Array) -> dict[str, Any]:
+    """Each text is stored once, and a row holds its number."""
+    reasons = [results.estimates[index].reason for index in frames]
+    texts = [text for text, _ in Counter(reasons).most_common(_MAX_REASON_TEXTS)]
+    numbers = {text: number for number, text in enumerate(texts)}
+    return {"reasonTexts": [*texts, "see frames.csv"], "reason": [numbers.get(text, len(texts)) for text in reasons]}
+
+
+def _facts_as_read(camera: Camera, point_map: PointMap) -> dict[str, str]:
+    intrinsics = " ".join(f"{value:.1f}" for value in camera.intrinsics)
+    extent = " × ".join(f"{metres:,.0f}" for metres in np.ptp(point_map.bounds, axis=0))
+    return {
+        "Calibration as read": f"{camera.width}×{camera.height}, {camera.lens}, fx fy cx cy {intrinsics}",
+        "Map as read": f"{len(point_map):,} points in {extent} m",
+    }

@@ -1,4 +1,4 @@
-"""The map from above, around a trajectory."""
+"""The map from above."""
 
 from dataclasses import dataclass
 
@@ -8,48 +8,103 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.maps.point_map import LEVEL_VOXELS, TILE_METRES, PointMap
 
-_WIDTH, _HEIGHT = 1200, 900
-_MAX_POINTS = 400_000
-_MIN_MARGIN_METRES, _MAX_MARGIN_METRES = 2.0, 12.0
+_CLOSE_SIDE, _OVERVIEW_SIDE = 1100, 700
+_POINTS_PER_PIXEL = 0.35
+_MIN_MARGIN_METRES, _MAX_MARGIN_METRES = 2.0, 20.0
+# A camera may stand this far below the lowest point near it, or above the highest, and still be in its place.
+_BELOW_METRES, _ABOVE_METRES = 0.5, 3.0
+_NEARBY_METRES = 6.0
+_UPRIGHT_COSINE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
-class TopView:
+class Sheet:
+    """A grey picture, darker where more points stand above one another."""
+
     picture: Array
-    """Grey; the taller a thing, the darker."""
-    centre: Array
-    axes: Array
-    """(2, 3): the map's directions that point right and down in the picture."""
-    size: Array
-    """Width and height in metres."""
-    up: str
+    box: Array
+    """Left, top, width and height, in the metres of `TopView.place`."""
+
+
+class TopView:
+    """Looks down on a map. `poses` are those to be shown in it; they may be none, or far outside."""
+
+    def __init__(self, point_map: PointMap, poses: Array) -> None:
+        self._map = point_map
+        self.up = _up(point_map, poses)
+        right = np.eye(3)[1 if self.up[0] else 0]
+        self.axes = np.array([right, np.cross(right, self.up)])
+        """(2, 3): the map's directions that point right and down in the picture."""
+        self.centre = point_map.bounds.mean(axis=0).round()
+        self.map_box = box_around(self.place(point_map.bounds), 0.5)
+        self._margin = float(np.clip(self.map_box[2:].max() / 3, _MIN_MARGIN_METRES, _MAX_MARGIN_METRES))
 
     def place(self, positions: Array) -> Array:
-        """Metres right and down from the picture's centre."""
+        """Metres right and down from the centre: small numbers, even in a georeferenced map."""
         return (positions - self.centre) @ self.axes.T
 
+    def sheets(self, positions: Array) -> list[Sheet]:
+        """The whole map and, where that shows them too coarsely, the surroundings of the positions that are on it."""
+        low, high = self.map_box[:2], self.map_box[:2] + self.map_box[2:]
+        places = self.place(positions)
+        places = places[((low <= places) & (places <= high)).all(axis=1)]
+        if len(places):
+            around = box_around(places, self._margin)
+            close = box_around(np.clip([around[:2], around[:2] + around[2:]], low, high), 0)
+            if close[2:].max() < 0.7 * self.map_box[2:].max():
+                return [self._sheet(self.map_box, _OVERVIEW_SIDE), self._sheet(close, _CLOSE_SIDE)]
+        return [self._sheet(self.map_box, _CLOSE_SIDE)]
 
-def top_view(point_map: PointMap, poses: Array) -> TopView:
-    """The part of the map around and ahead of the poses; all of it if there are none, or if they lie outside it."""
-    up = _up(point_map, poses)
-    right = np.eye(3)[1 if up[0] else 0]
-    axes = np.array([right, np.cross(right, up)])
-    margin = np.clip(np.ptp(point_map.bounds @ axes.T, axis=0).max() / 3, _MIN_MARGIN_METRES, _MAX_MARGIN_METRES)
-    shown = np.concatenate([poses[:, :3, 3], poses[:, :3, 3] + margin * poses[:, :3, 2]])
-    if not (np.abs(shown - np.clip(shown, *point_map.bounds)) < margin).all(axis=1).any():
-        shown = np.concatenate([shown, point_map.bounds])
-    centre = (shown.min(axis=0) + shown.max(axis=0)) / 2
-    pixel_metres = ((np.ptp(shown @ axes.T, axis=0) + 2 * margin) / [_WIDTH, _HEIGHT]).max()
-    size = pixel_metres * np.array([_WIDTH, _HEIGHT])
+    def misplacement(self, positions: Array) -> Array:
+        """(N, 2): the metres by which each position lies beside the map, and above (+) or below (-) its points there.
 
-    near = (np.abs((point_map.origins - centre) @ axes.T) < size / 2 + TILE_METRES).all(axis=1)
-    places = (_some_points(point_map, np.flatnonzero(near), 2 * pixel_metres) - centre) @ axes.T
-    pixels = np.floor((places + size / 2) / pixel_metres)
-    columns, rows = pixels[((pixels >= 0) & (pixels < [_WIDTH, _HEIGHT])).all(axis=1)].astype(np.int64).T
-    counts = np.bincount(rows * _WIDTH + columns, minlength=_WIDTH * _HEIGHT).reshape(_HEIGHT, _WIDTH)
-    darkness = np.log1p(4 * cv2.GaussianBlur(counts.astype(np.float32), (0, 0), 1.0))
-    picture = (255 - 200 * darkness / max(darkness.max(), 1)).astype(np.uint8)
-    return TopView(picture, centre, axes, size, "+-"[int(up.sum() < 0)] + "xyz"[np.abs(up).argmax()])
+        Both are 0 for a position that is in its place.
+        """
+        from scipy.spatial import KDTree  # Slow to import, and most runs have no guess to check.
+
+        points = self._some_points(np.arange(len(self._map.origins)), LEVEL_VOXELS[0], 100_000)
+        heights, tree = points @ self.up, KDTree(self.place(points))
+        found = np.zeros((len(positions), 2))
+        for row, (place, height) in enumerate(zip(self.place(positions), positions @ self.up, strict=True)):
+            nearby = heights[tree.query_ball_point(place, _NEARBY_METRES)]
+            if not len(nearby):
+                found[row, 0] = tree.query(place)[0]
+            elif not nearby.min() - _BELOW_METRES < height < nearby.max() + _ABOVE_METRES:
+                found[row, 1] = height - np.clip(height, nearby.min(), nearby.max())
+        return found
+
+    def _sheet(self, box: Array, side: int) -> Sheet:
+        pixel_metres = box[2:].max() / side
+        size = np.ceil(box[2:] / pixel_metres).astype(np.int64)
+        offsets = self.place(self._map.origins) - (box[:2] + box[2:] / 2)
+        tiles = np.flatnonzero((np.abs(offsets) < box[2:] / 2 + TILE_METRES).all(axis=1))
+        points = self._some_points(tiles, 2 * pixel_metres, int(_POINTS_PER_PIXEL * side**2))
+        columns, rows = np.floor((self.place(points) - box[:2]) / pixel_metres).astype(np.int64).T
+        inside = (columns >= 0) & (columns < size[0]) & (rows >= 0) & (rows < size[1])
+        counts = np.bincount((rows * size[0] + columns)[inside], minlength=size.prod()).astype(np.float32)
+        darkness = np.log1p(2 * cv2.GaussianBlur(counts.reshape(size[::-1]), (0, 0), 0.9))
+        picture = 255 - 175 * darkness / max(darkness.max(), 1)
+        return Sheet(picture.astype(np.uint8), np.concatenate([box[:2], size * pixel_metres]))
+
+    def _some_points(self, tiles: Array, voxel_metres: float, most: int) -> Array:
+        """About one point for each voxel of these tiles, and fewer where that would be too many."""
+        point_map = self._map
+        starts = point_map.starts[tiles]
+        counts = point_map.level_ends[tiles, np.count_nonzero(voxel_metres < LEVEL_VOXELS)] - starts
+        ends = counts.cumsum()
+        chosen = np.linspace(0, counts.sum(), min(counts.sum(), most), endpoint=False).astype(np.int64)
+        among = np.searchsorted(ends, chosen, side="right")
+        return point_map.local[chosen + (starts + counts - ends)[among]] + point_map.origins[tiles][among]
+
+
+def box_around(places: Array, margin: float) -> Array:
+    """Left, top, width and height."""
+    return np.concatenate([places.min(axis=0) - margin, np.ptp(places, axis=0) + 2 * margin])
+
+
+def axis_name(direction: Array) -> str:
+    """Such as "+z" or "-y"."""
+    return ("+" if direction.sum() > 0 else "-") + "xyz"[np.abs(direction).argmax()]
 
 
 def _up(point_map: PointMap, poses: Array) -> Array:
@@ -57,15 +112,5 @@ def _up(point_map: PointMap, poses: Array) -> Array:
     camera_up = -poses[:, :3, 1].sum(axis=0) / max(len(poses), 1)
     axis = np.abs(camera_up).argmax()
     extent = np.ptp(point_map.bounds, axis=0)
-    upright = abs(camera_up[axis]) > 0.8 and extent[axis] <= extent[2]
+    upright = abs(camera_up[axis]) > _UPRIGHT_COSINE and extent[axis] <= extent[2]
     return np.sign(camera_up[axis]) * np.eye(3)[axis] if upright else np.eye(3)[2]
-
-
-def _some_points(point_map: PointMap, tiles: Array, voxel_metres: float) -> Array:
-    """About one point for each voxel of these tiles, and fewer where that would be many."""
-    counts = point_map.level_ends[tiles, np.count_nonzero(voxel_metres < LEVEL_VOXELS)] - point_map.starts[tiles]
-    ends = counts.cumsum()
-    chosen = np.linspace(0, counts.sum(), min(counts.sum(), _MAX_POINTS), endpoint=False).astype(np.int64)
-    among = np.searchsorted(ends, chosen, side="right")
-    index = point_map.starts[tiles][among] + chosen - (ends - counts)[among]
-    return point_map.local[index] + point_map.origins[tiles][among]

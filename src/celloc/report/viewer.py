@@ -1,5 +1,7 @@
 """A run as it goes, in the Rerun viewer."""
 
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,16 @@ from celloc.report.pictures import events_picture, picture_view
 
 _MAX_MAP_POINTS = 2_000_000
 _TRUSTED_COLOUR, _UNTRUSTED_COLOUR = (0, 114, 178), (230, 159, 0)
+
+
+@contextmanager
+def viewing(localizer: Localizer, wanted: bool) -> Iterator[Callable[[Estimate, Events | None], None]]:
+    """Gives a function that shows one frame, or does nothing."""
+    if not wanted:
+        yield lambda *_: None
+        return
+    with closing(Viewer(localizer)) as viewer:
+        yield viewer.show
 
 
 class Viewer:
@@ -55,7 +67,7 @@ class Viewer:
             rerun.TextLog(f"{estimate.status} {estimate.reason}", level="INFO" if estimate.trusted else "WARN"),
         )
         if events is not None:
-            log("map/camera/events", rerun.Image(events_picture(events, self._camera)[..., 0]).compress())
+            log("map/camera/events", rerun.Image(events_picture(events, self._camera)).compress())
         if estimate.T_map_camera is None or estimate.covariance is None:
             log("map/two_sigma", rerun.Clear(recursive=False))
             return

@@ -8,9 +8,8 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.poses import offset_pose, pose_distance, random_offsets
+from celloc.limits import is_wrong
 from celloc.localizer import Localizer
-from celloc.metrics import WRONG_DEGREES, WRONG_METRES
-from celloc.report.sampling import Allowance
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Agreement:
 
     @property
     def contradicts(self) -> bool:
-        return self.metres > WRONG_METRES or self.degrees > WRONG_DEGREES
+        return is_wrong(self.metres, self.degrees)
 
     def __str__(self) -> str:
         frames = "One trusted frame was" if self.tried == 1 else f"{self.tried} trusted frames were"
@@ -39,18 +38,14 @@ class Agreement:
 
 
 def agreement(
-    localizer: Localizer, answers: Sequence[tuple[Events, Array]], init_error: tuple[float, float], allowance: Allowance
+    localizer: Localizer, answers: Sequence[tuple[Events, Array]], init_error: tuple[float, float]
 ) -> Agreement:
-    """Solve trusted frames again, one at least and more while there is time."""
+    """Solve trusted frames again, each from a new guess around its answer."""
     offsets = offset_pose(random_offsets(np.random.default_rng(localizer.seed), len(answers), *init_error))
-    distances, tried = [], 0
+    distances = []
     for (events, T_map_camera), offset in zip(answers, offsets, strict=True):
-        with allowance.spending():
-            again = localizer.localize(events, T_map_camera @ offset, init_error)
-        tried += 1
+        again = localizer.localize(events, T_map_camera @ offset, init_error)
         if again.trusted and again.T_map_camera is not None:
             distances.append(pose_distance(T_map_camera, again.T_map_camera))
-        if not allowance.covers(again.solve_ms / 1000):
-            break
     metres, radians = np.reshape(distances, (-1, 2)).max(axis=0, initial=0)
-    return Agreement(tried, len(distances), metres, np.degrees(radians))
+    return Agreement(len(answers), len(distances), metres, np.degrees(radians))

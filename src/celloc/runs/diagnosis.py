@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -14,8 +15,12 @@ from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert, make_pose, pose
 from celloc.localizer import Localizer
 from celloc.maps.point_map import PointMap
 from celloc.maps.render import render
+from celloc.runs.clocks import time_shift_advice
+from celloc.runs.recording import CalibratedRecording
 
-MAX_SOLVES = 30
+MAX_SOLVES = 40
+# Inverted poses, wrong units and the like leave no frame trusted, but for a rare accident.
+_NO_GROSS_MISTAKE_SHARE = 0.1
 _CONFIRMATIONS = 2
 _MIN_DEPTH_SHARE = 0.03
 _WIDER = 3
@@ -39,33 +44,52 @@ class _Trial:
 
     advice: str
     guesses: Array
+    windows: list[Events]
     point_map: PointMap
     camera: Camera
-    widening: float = 1
+    init_error: tuple[float, float]
 
 
 def diagnose(
-    localizer: Localizer, probes: Sequence[Probe], init_error: tuple[float, float], T_body_camera: Array | None = None
+    localizer: Localizer,
+    probes: Sequence[Probe],
+    init_error: tuple[float, float],
+    recording: CalibratedRecording,
+    trusted_share: float = 0.0,
 ) -> str:
     """Advice on frames that were not trusted, from at most `MAX_SOLVES` more queries. It changes no input."""
-    given = _Trial("", np.array([probe.T_map_guess for probe in probes]), localizer.point_map, localizer.camera)
-    solver, needed, solves = copy.copy(localizer), min(_CONFIRMATIONS, len(probes)), 0
-    for trial in _trials(given, probes, init_error, T_body_camera):
-        solver.point_map, solver.camera = trial.point_map, trial.camera
-        bounds = (trial.widening * init_error[0], min(trial.widening * init_error[1], 180))
+    guesses = np.array([probe.T_map_guess for probe in probes])
+    given = _Trial("", guesses, [probe.events for probe in probes], localizer.point_map, localizer.camera, init_error)
+    gross_mistakes = _gross_mistakes(given, recording) if trusted_share < _NO_GROSS_MISTAKE_SHARE else iter(())
+    solver = copy.copy(localizer)
+    solves = 0
+    for trial in chain(gross_mistakes, [_wider_search(given)]):
+        solver.point_map = trial.point_map
+        solver.camera = trial.camera
+        needed = min(_CONFIRMATIONS, len(trial.windows))
         confirmed = 0
-        for index, (probe, guess) in enumerate(zip(probes, trial.guesses, strict=True)):
-            if confirmed + len(probes) - index < needed or solves == MAX_SOLVES:
+        for index, (events, guess) in enumerate(zip(trial.windows, trial.guesses, strict=True)):
+            if confirmed + len(trial.windows) - index < needed or solves == MAX_SOLVES:
                 break
             if not _sees_map(trial, guess):
                 continue
             solves += 1
-            estimate = solver.localize(probe.events, guess, bounds)
-            # A wider search that ends inside the first bounds is only a second roll of the dice.
+            estimate = solver.localize(events, guess, trial.init_error)
             if estimate.trusted and estimate.T_map_camera is not None:
-                confirmed += trial.widening == 1 or not _near(estimate.T_map_camera, guess, init_error)
+                # A wider search that ends inside the first bounds is only a second roll of the dice.
+                by_luck = trial.init_error != init_error and _near(estimate.T_map_camera, guess, init_error)
+                confirmed += 0 if by_luck else 1
             if confirmed == needed:
                 return f"{trial.advice} With that change, {confirmed} of {index + 1} frames tried again were trusted."
+    return _unexplained(given, trusted_share)
+
+
+def _unexplained(given: _Trial, trusted_share: float) -> str:
+    if trusted_share >= _NO_GROSS_MISTAKE_SHARE:
+        return (
+            "Some frames are trusted, which rules out a gross mistake in the inputs. If the others lie in one part of "
+            "the map, it may have too few edges in depth there, or have changed."
+        )
     if not any(_sees_map(given, guess) for guess in given.guesses):
         low, high = given.point_map.bounds
         return (
@@ -92,21 +116,56 @@ def focal_advice(zooms: Sequence[float]) -> list[str]:
     ]
 
 
-def _trials(
-    given: _Trial, probes: Sequence[Probe], init_error: tuple[float, float], T_body_camera: Array | None
-) -> Iterator[_Trial]:
-    """Mistakes that leave a mark on the inputs come first, then the commonest."""
+def _gross_mistakes(given: _Trial, recording: CalibratedRecording) -> Iterator[_Trial]:
+    """Those that leave a mark on the inputs come first, then the commonest."""
+    T_body_camera = recording.T_body_camera
     extrinsic = np.eye(4) if T_body_camera is None else T_body_camera
     written = given.guesses @ invert(extrinsic)
     yield from _unit_trials(given, written, extrinsic)
-    yield from _resolution_trials(given, probes)
+    yield from _resolution_trials(given)
+    yield from _time_shift_trials(given, recording)
     tried = [given.guesses]
     for advice, guesses in _pose_readings(written, T_body_camera):
-        if not any(_near(guesses, earlier, init_error) for earlier in tried):
+        if not any(_near(guesses, earlier, given.init_error) for earlier in tried):
             tried.append(guesses)
             yield replace(given, advice=advice, guesses=guesses)
-    wider = f"{_WIDER * init_error[0]:g} {min(_WIDER * init_error[1], 180):g}"
-    yield replace(given, advice=f"The guesses seem rougher than stated. Give --init-error {wider}.", widening=_WIDER)
+    yield from _mirror_trials(given)
+
+
+def _wider_search(given: _Trial) -> _Trial:
+    metres, degrees = _WIDER * given.init_error[0], min(_WIDER * given.init_error[1], 180)
+    advice = f"The guesses seem rougher than stated. Give --init-error {metres:g} {degrees:g}."
+    return replace(given, advice=advice, init_error=(metres, degrees))
+
+
+def _time_shift_trials(given: _Trial, recording: CalibratedRecording) -> Iterator[_Trial]:
+    shift_us = recording.events.time_shift_us
+    if shift_us and shift_us != recording.time_offset_us:
+        t_us = np.array([events.end_us for events in given.windows]) - recording.time_offset_us + shift_us
+        recorded = recording.records(t_us)
+        windows = [recording.window(end_us) for end_us in t_us[recorded].tolist()]
+        yield replace(given, advice=time_shift_advice(shift_us), guesses=given.guesses[recorded], windows=windows)
+
+
+def _mirror_trials(given: _Trial) -> Iterator[_Trial]:
+    last_x, last_y = given.camera.width - 1, given.camera.height - 1
+    for how, remedy, flip_x, flip_y in (
+        ("mirrored left to right", f"each x by {last_x} - x", True, False),
+        ("mirrored top to bottom", f"each y by {last_y} - y", False, True),
+        ("upside down", f"each x by {last_x} - x and each y by {last_y} - y", True, True),
+    ):
+        advice = f"The events seem to be {how}. Turn off the flip in the camera's driver, or replace {remedy}."
+        windows = [
+            Events(
+                each.t_us,
+                last_x - each.x if flip_x else each.x,
+                last_y - each.y if flip_y else each.y,
+                each.on,
+                each.end_us,
+            )
+            for each in given.windows
+        ]
+        yield replace(given, advice=advice, windows=windows)
 
 
 def _pose_readings(written: Array, T_body_camera: Array | None) -> Iterator[tuple[str, Array]]:
@@ -159,10 +218,10 @@ def _unit_trials(given: _Trial, written: Array, extrinsic: Array) -> Iterator[_T
             yield replace(given, advice=f"The poses seem {remedy}", guesses=rescaled)
 
 
-def _resolution_trials(given: _Trial, probes: Sequence[Probe]) -> Iterator[_Trial]:
+def _resolution_trials(given: _Trial) -> Iterator[_Trial]:
     camera = given.camera
-    width = 1 + max(int(probe.events.x.max()) for probe in probes)
-    height = 1 + max(int(probe.events.y.max()) for probe in probes)
+    width = 1 + max(int(events.x.max()) for events in given.windows)
+    height = 1 + max(int(events.y.max()) for events in given.windows)
     if width < 0.9 * camera.width:
         advice = (
             f"The calibration is for {camera.width}x{camera.height} pixels, but the events fill only {width}x{height}. "

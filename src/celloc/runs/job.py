@@ -3,31 +3,21 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import ClassVar
 
-from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.trajectory import Trajectory
 from celloc.localizer import Estimate, Localizer
+from celloc.report.results import Frame
 from celloc.runs.inputs import Inputs
-
-
-@dataclass(frozen=True, eq=False)
-class Frame:
-    """An estimate as it is made, with what it was made from. Only the estimate and the guess outlive the step."""
-
-    estimate: Estimate
-    T_map_guess: Array | None = None
-    """When tracking, the prediction."""
-    events: Events | None = None
-    read_ms: float = 0.0
 
 
 class Job(ABC):
     """A way to answer a recording. Building one checks its inputs, before the map is read or anything is written."""
 
     command: ClassVar[str]
+    solves_each_guess: ClassVar[bool] = False
+    """Whether every frame is solved alone, from a guess of the user's."""
     count: int
     """How many frames will come."""
 

@@ -18,6 +18,7 @@ def localize_files(settings: RunSettings, on_frame: OnFrame | None = None) -> Ou
 
 class EachGuess(Job):
     command = "localize"
+    solves_each_guess = True
     guesses: Trajectory
 
     def __init__(self, settings: RunSettings) -> None:

@@ -1,6 +1,5 @@
 """A run's folder. Rows reach the disk as they are made, and earlier results stay until new ones are complete."""
 
-import csv
 import json
 import os
 from collections.abc import Iterator
@@ -8,25 +7,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from itertools import count
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
-import numpy as np
-
-from celloc.arrays import Array
 from celloc.errors import InputError
-from celloc.files import replacing
+from celloc.files import RowFile, locked, replacing
 from celloc.formats.parts import Address
-from celloc.formats.poses.tum import tum_header, tum_row
-from celloc.formats.times import seconds_text
-from celloc.geometry.poses import invert
-from celloc.localizer import Estimate
+from celloc.report.results import Frame, Results
+from celloc.runs.rows import BODY, FRAMES, POSES, RowFormat
 from celloc.runs.settings import CommonSettings
 
-POSES, BODY, FRAMES, REPORT, RECORD = RESULTS = "poses.tum", "body.tum", "frames.csv", "report.html", "run.json"
-_UPPER = np.triu_indices(6)
-_POSE_COLUMNS = ["tx", "ty", "tz", "qx", "qy", "qz", "qw", "sigma_m", "sigma_deg"]
-_POSE_COLUMNS += [f"cov_{row}{column}" for row, column in zip(*_UPPER, strict=True)]
-COLUMNS = ["time", "status", "reason", *_POSE_COLUMNS, "solve_ms", "read_ms"]
+REPORT, RECORD = "report.html", "run.json"
+RESULTS = (POSES, BODY, FRAMES, REPORT, RECORD)
 
 
 def check_out(settings: CommonSettings) -> Path:
@@ -47,55 +38,69 @@ def check_out(settings: CommonSettings) -> Path:
 class Outputs:
     """Use it through `writing`. `record` becomes run.json."""
 
-    def __init__(self, folder: Path, record: dict[str, Any], T_body_camera: Array | None, stack: ExitStack) -> None:
-        self.folder, self.record, self.rows, self._stack = folder, record, 0, stack
-        self._frames = csv.writer(self._open(FRAMES), lineterminator="\n")
-        self._frames.writerow(COLUMNS)
-        self._trajectories = [(self._open(POSES, tum_header()), np.eye(4))]
-        if T_body_camera is not None:
-            self._trajectories.append((self._open(BODY, tum_header("body")), invert(T_body_camera)))
+    def __init__(self, folder: Path, record: dict[str, Any], row_format: RowFormat) -> None:
+        self.folder = folder
+        self.record = record
+        self.rows = 0
+        self.complete = False
+        """Whether the rows are the final ones of the whole run."""
+        self._format = row_format
+        self._files: dict[str, RowFile] = {}
 
-    def add(self, estimate: Estimate, read_ms: float) -> None:
-        pose, covariance = estimate.T_map_camera, estimate.covariance
-        cells = [""] * len(_POSE_COLUMNS)
-        if pose is not None and covariance is not None:
-            spread = (estimate.sigma_m, estimate.sigma_deg, *covariance[_UPPER])
-            cells = [*tum_row(estimate.t_us, pose).split()[1:], *(f"{value:.9g}" for value in spread)]
-        timings = (f"{ms:.1f}" for ms in (estimate.solve_ms, read_ms))
+    def open(self) -> None:
+        self.save_record("unfinished")
+        for name, header in self._format.headers().items():
+            self._files[name] = RowFile(self.folder / name)
+            self._files[name].append(header)
+
+    def close(self) -> None:
+        while self._files:
+            self._files.popitem()[1].close()
+
+    def add(self, frame: Frame) -> None:
+        for name, row in self._format.rows(frame).items():
+            self._files[name].append(row)
         self.rows += 1
-        self._frames.writerow([seconds_text(estimate.t_us), estimate.status, estimate.reason, *cells, *timings])
-        if estimate.trusted and pose is not None:
-            for file, T_camera_frame in self._trajectories:
-                file.write(tum_row(estimate.t_us, pose @ T_camera_frame))
+
+    def replace_rows(self, results: Results) -> None:
+        """The rows that were added stay until all the new files are whole."""
+        self.close()
+        with ExitStack() as renaming:
+            headers = self._format.headers()
+            partials = {name: renaming.enter_context(replacing(self.folder / name)) for name in headers}
+            with ExitStack() as closing:
+                files = {name: closing.enter_context(RowFile(path)) for name, path in partials.items()}
+                for name, header in headers.items():
+                    files[name].append(header)
+                for frame, errors in zip(results.frames, results.errors, strict=True):
+                    for name, row in self._format.rows(frame, errors).items():
+                        files[name].append(row)
+        self.rows = len(results)
+        self.complete = results.planned is None
 
     def save_record(self, state: str) -> None:
         with replacing(self.folder / RECORD) as partial:
             partial.write_text(json.dumps({"state": state, **self.record}, indent=2, default=os.fspath) + "\n")
 
-    def _open(self, name: str, header: str = "") -> TextIO:
-        file = self._stack.enter_context((self.folder / name).open("x", buffering=1, encoding="utf-8", newline=""))
-        file.write(header)
-        return file
-
 
 @contextmanager
-def writing(out: Path, record: dict[str, Any], T_body_camera: Array | None) -> Iterator[Outputs]:
+def writing(out: Path, record: dict[str, Any], row_format: RowFormat) -> Iterator[Outputs]:
     """Write into `out` or, if it holds results, into a folder inside it whose files replace them at the end."""
-    out.mkdir(parents=True, exist_ok=True)
-    folder = _new_folder(out) if any(os.path.lexists(out / name) for name in RESULTS) else out
-    with ExitStack() as stack:
-        outputs = Outputs(folder, record, T_body_camera, stack)
+    with locked(out):
+        folder = _new_folder(out) if any(os.path.lexists(out / name) for name in RESULTS) else out
+        outputs = Outputs(folder, record, row_format)
         try:
-            outputs.save_record("unfinished")
+            outputs.open()
             yield outputs
             outputs.save_record("finished")
         except BaseException as error:
-            stack.close()
+            outputs.close()
             with suppress(OSError):
                 _abandon(outputs, out, error)
             raise
-    if folder != out:
-        _move_results(folder, out)
+        outputs.close()
+        if folder != out:
+            _move_results(folder, out)
 
 
 def _new_folder(out: Path) -> Path:
@@ -110,7 +115,8 @@ def _abandon(outputs: Outputs, out: Path, error: BaseException) -> None:
     folder = outputs.folder
     if outputs.rows:
         untouched = f" The results in {out} itself are an earlier run's." if folder != out else ""
-        error.add_note(f"The rows made so far ({outputs.rows}) are in {folder}.{untouched}")
+        rows = f"All {outputs.rows} rows" if outputs.complete else f"The rows made so far ({outputs.rows})"
+        error.add_note(f"{rows} are in {folder}.{untouched}")
         outputs.save_record("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
         return
     for name in RESULTS:

@@ -1,29 +1,30 @@
-"""A run over files, from its settings to its folder of results: `celloc localize` and `celloc track` in Python."""
+"""A run over files, from its settings to its folder of results."""
 
-import math
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from functools import partial
-from importlib.metadata import version
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from celloc.geometry.trajectory import Trajectory
-from celloc.localizer import Estimate
-from celloc.methods.checkpoint import model_hash
-from celloc.metrics import Score, error_vectors, score
+from celloc.localizer import Estimate, Localizer
+from celloc.metrics import Score
 from celloc.progress import progress
-from celloc.runs.job import Frame, Job
-from celloc.runs.outputs import FRAMES, POSES, REPORT, check_out, writing
-from celloc.runs.review import Review
+from celloc.report import summary
+from celloc.report.album import Footage
+from celloc.report.page import About, write_page
+from celloc.report.results import Frame, Results
+from celloc.report.viewer import viewing
+from celloc.runs import record
+from celloc.runs.job import Job
+from celloc.runs.outputs import REPORT, Outputs, check_out, writing
+from celloc.runs.review import Findings, review
+from celloc.runs.rows import FRAMES, POSES, RowFormat
 from celloc.runs.settings import CommonSettings
 
 OnFrame = Callable[[Frame], object]
 Settings = TypeVar("Settings", bound=CommonSettings)
 
-FORMAT_VERSION = 1
-_FILE_FLAGS = ("map", "events", "camera", "init", "extrinsic", "odometry", "truth", "model")
+_PRINTED_REASONS = 4
+_FILE_FLAGS = ("map", "events", "camera", "init", "extrinsic", "imu", "odometry", "truth", "model")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,93 +32,95 @@ class Outcome:
     """What a run found. As text, it is the closing summary."""
 
     folder: Path
-    estimates: list[Estimate]
-    """One for each row of frames.csv, without its evidence and matches."""
-    score: Score | None
-    """Of the trusted poses, over the frames that the true poses cover."""
-    verdict: str
+    results: Results
     advice: list[str]
 
     @property
+    def estimates(self) -> list[Estimate]:
+        """One for each row of frames.csv, without its matches."""
+        return self.results.estimates
+
+    @property
+    def score(self) -> Score | None:
+        return self.results.score
+
+    @property
+    def verdict(self) -> str:
+        return summary.verdict(self.results)
+
+    @property
     def any_trusted(self) -> bool:
-        return any(estimate.trusted for estimate in self.estimates)
+        return bool(self.results.trusted.any())
 
     def __str__(self) -> str:
-        doubts = Counter(f"{each.status}: {each.reason}" for each in self.estimates if not each.trusted)
-        reasons = [f"  {count} {doubt}" for doubt, count in doubts.most_common(3)]
+        reasons = [f"  {reason}" for reason in summary.reasons(self.results, _PRINTED_REASONS)]
+        figures = [*summary.accuracy(self.results), summary.worst_sentence(self.results)]
         place = f"Results are in {self.folder}: {POSES}, {FRAMES} and {REPORT}."
-        return "\n".join([self.verdict, *reasons, *self.advice, place])
+        return "\n".join(filter(None, [summary.headline(self.results), *reasons, *figures, *self.advice, place]))
 
 
 def run_job(make_job: Callable[[Settings], Job], settings: Settings, on_frame: OnFrame | None) -> Outcome:
     out = check_out(settings)
     job = make_job(settings)
-    inputs = job.inputs
-    localizer, estimates = inputs.localizer(), []
-    guesses = job.guesses if job.command == "localize" else None
-    review = Review(
-        localizer,
-        settings.init_error,
-        inputs.truth,
-        inputs.T_body_camera,
-        settings.time_offset,
-        guesses,
-        settings.rerun,
-    )
-    with writing(out, _record(job), inputs.T_body_camera) as outputs:
-        facts = {flag.capitalize(): str(given) for flag in _FILE_FLAGS if (given := getattr(settings, flag, None))}
-        report = partial(review.finish, outputs.folder / REPORT, f"celloc {job.command}")
+    inputs, localizer = job.inputs, job.inputs.localizer()
+    row_format = RowFormat(inputs.T_body_camera, with_errors=inputs.truth is not None)
+    with writing(out, record.of_inputs(job), row_format) as outputs:
+        frames: list[Frame] = []
         try:
-            with progress(job.frames(localizer), job.command, job.count, "frame") as frames:
-                for frame in frames:
-                    outputs.add(frame.estimate, frame.read_ms)
-                    review.add(frame.estimate, frame.events, frame.T_map_guess)
-                    estimates.append(replace(frame.estimate, evidence={}, matches=None))
-                    if on_frame:
-                        on_frame(frame)
-        except KeyboardInterrupt:
-            if estimates:
-                report({"Interrupted": f"after {len(estimates)} of {job.count} frames", **facts}, diagnose=False)
+            _make_frames(job, localizer, outputs, frames, on_frame)
+            results = Results(_revised(job, frames), inputs.truth)
+        except KeyboardInterrupt as interrupt:
+            if frames:
+                results = Results(frames, inputs.truth, planned=max(job.count, len(frames)))
+                interrupt.add_note(summary.verdict(results))
+                outputs.replace_rows(results)
+                _write_report(job, localizer, outputs, results, Findings(job.notes))
             raise
-        findings = report(facts)
-        outcome = Outcome(
-            out, estimates, _score(estimates, inputs.truth), findings.verdict, job.notes + findings.advice
-        )
-        outputs.record |= _results(outcome) | {"calibration": findings.calibration}
-    return outcome
+        outputs.replace_rows(results)
+        findings = review(job, localizer, results)
+        _write_report(job, localizer, outputs, results, findings)
+    return Outcome(out, results, findings.advice)
 
 
-def _score(estimates: list[Estimate], truth: Trajectory | None) -> Score | None:
-    if truth is None or not (covered := [estimate for estimate in estimates if truth.covers(estimate.t_us)]):
-        return None
-    poses = [estimate.T_map_camera if estimate.trusted else None for estimate in covered]
-    return score([error_vectors(truth.at([estimate.t_us for estimate in covered]), poses)])
+def _make_frames(
+    job: Job, localizer: Localizer, outputs: Outputs, frames: list[Frame], on_frame: OnFrame | None
+) -> None:
+    """Appends to `frames`, which therefore outlive an interruption."""
+    with (
+        viewing(localizer, job.inputs.settings.rerun) as show,
+        progress(job.frames(localizer), job.command, job.count, "frame") as made,
+    ):
+        for frame in made:
+            frames.append(frame.light())
+            outputs.add(frame)
+            show(frame.estimate, frame.events)
+            if on_frame:
+                on_frame(frame)
 
 
-def _record(job: Job) -> dict[str, Any]:
-    inputs = job.inputs
-    return {
-        "format_version": FORMAT_VERSION,
-        "version": version("celloc"),
-        "command": job.command,
-        "model_hash": model_hash(inputs.settings.model),
-        "working_directory": Path.cwd(),
-        "settings": asdict(inputs.settings),
-        "inputs": {
-            "events": {
-                "path": inputs.events.path.resolve(),
-                "name": inputs.events.name,
-                "span_us": inputs.events.span_us,
-            },
-            "camera": asdict(inputs.camera),
-            "T_body_camera": None if inputs.T_body_camera is None else inputs.T_body_camera.tolist(),
-            "guesses": len(job.guesses or ()),
-        },
-    }
+def _revised(job: Job, frames: list[Frame]) -> list[Frame]:
+    """Each final estimate takes over the guess and the support of the frame that was made at its time."""
+    made_at: dict[int, list[Frame]] = {}
+    for frame in reversed(frames):
+        made_at.setdefault(frame.estimate.t_us, []).append(frame)
+    revised = []
+    for estimate in job.revised([frame.estimate for frame in frames]):
+        made = made_at.get(estimate.t_us)
+        revised.append(replace(made.pop(), estimate=estimate) if made else Frame(estimate))
+    return revised
 
 
-def _results(outcome: Outcome) -> dict[str, Any]:
-    # JSON has no infinity.
-    figures = outcome.score and {name: x if math.isfinite(x) else None for name, x in asdict(outcome.score).items()}
-    statuses = Counter(estimate.status for estimate in outcome.estimates)
-    return {"statuses": statuses, "score": figures, "verdict": outcome.verdict, "advice": outcome.advice}
+def _write_report(job: Job, localizer: Localizer, outputs: Outputs, results: Results, findings: Findings) -> None:
+    """Into report.html and run.json."""
+    inputs, settings = job.inputs, job.inputs.settings
+    outputs.record |= record.of_results(results, findings)
+    facts = {flag: given for flag in _FILE_FLAGS if (given := getattr(settings, flag, None))}
+    about = About(
+        name=Path(settings.out).expanduser().resolve().name,
+        command=job.command,
+        facts={f"--{flag}": given for flag, given in facts.items()},
+        advice=findings.advice,
+        remarks=findings.remarks,
+    )
+    footage = Footage(localizer.camera, inputs.window, lambda _: localizer.point_map)
+    write_page(outputs.folder / REPORT, results, footage, localizer.point_map, about)

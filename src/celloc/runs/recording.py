@@ -1,5 +1,7 @@
 """A recording with its calibration, its mount and its clock: what runs, training and calibration all load and check."""
 
+from pathlib import Path
+
 import numpy as np
 
 from celloc.arrays import Array
@@ -32,7 +34,7 @@ class CalibratedRecording:
         self.time_offset_us = round(time_offset * 1e6)
         self.events = read_events(events)
         self.camera = read_camera(camera, self.events)
-        self._camera_file = camera or self.events.path
+        self._camera_file = Path(camera or self.events.path)
         self._check_size()
         self.first_us, last_us = self.events.span_us
         self.end_us = last_us + _END_TOLERANCE_US
@@ -68,10 +70,11 @@ class CalibratedRecording:
         """The error for poses whose times miss the recording."""
         first_us, last_us = int(t_us[0]), int(t_us[-1])
         as_written = (first_us - self.time_offset_us, last_us - self.time_offset_us)
+        advice = clock_advice(as_written, self.events.span_us, self.events.time_shift_us)
         shifted = ", with --time-offset" if self.time_offset_us else ""
         return InputError(
             f"{path}: its times ({_span_text(first_us, last_us)} s{shifted}) are outside those of {self.events.path} "
-            f"({_span_text(*self.events.span_us)} s). {clock_advice(as_written, self.events.span_us)}"
+            f"({_span_text(*self.events.span_us)} s). {advice}"
         )
 
     def _check_size(self) -> None:

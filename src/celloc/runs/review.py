@@ -1,161 +1,107 @@
-"""Watching a run, then saying what it found: the verdict, the diagnosis, the calibration and report.html."""
+"""What there is to say about a finished run, beyond its figures: the causes of failure, and what fits better."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from celloc.arrays import Array
-from celloc.events.packet import Events
-from celloc.geometry.trajectory import Trajectory
-from celloc.limits import DEFAULT_INIT_ERROR
-from celloc.localizer import Estimate, Localizer
-from celloc.maps.point_map import PointMap
-from celloc.metrics import WRONG_DEGREES, WRONG_METRES
-from celloc.report.album import Album
-from celloc.report.log import RunLog
-from celloc.report.page import write_page
-from celloc.report.sampling import Allowance, EvenSample
-from celloc.report.viewer import Viewer
-from celloc.runs import diagnosis
+from celloc.events.packet import WINDOW_US
+from celloc.localizer import Localizer
+from celloc.report.results import Results
+from celloc.report.selection import evenly
 from celloc.runs.agreement import agreement
 from celloc.runs.calibration import fit_calibration
+from celloc.runs.diagnosis import Probe, diagnose, focal_advice
+from celloc.runs.job import Job
 from celloc.tracking.stillness import shows_motion
 
 _FEW_TRUSTED = 0.5
-_PROBES, _SOLVED_AGAIN = 3, 6
-_SOLVING_AGAIN_SHARE_OF_RUN = 0.04
+_FRAMES_LOOKED_AT = 12
+_PROBES = 3
+_FRAMES_PER_SOLVE_AGAIN, _MAX_SOLVED_AGAIN = 25, 6
 
 
 @dataclass(frozen=True)
 class Findings:
-    verdict: str
-    advice: list[str]
-    calibration: dict[str, Any] | None
+    advice: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    """For the page alone."""
+    calibration: dict[str, Any] | None = None
 
 
-class Review:
-    """Sees every frame of a run and keeps a few.
+def review(job: Job, localizer: Localizer, results: Results) -> Findings:
+    """It reads a few windows again, and may solve them again. It changes no result."""
+    advice = [*job.notes, *_failure_advice(job, localizer, results), *_lost_advice(job, results)]
+    advice += focal_advice(
+        [each.evidence["zoom"] for each in results.estimates if each.trusted and "zoom" in each.evidence]
+    )
+    if not job.solves_each_guess:
+        return Findings(advice)
+    inputs = job.inputs
+    remarks: list[str] = []
+    calibration = None
+    if job.guesses is not None and inputs.T_body_camera is not None:
+        offset_s = inputs.settings.time_offset
+        if fitted := fit_calibration(results.trusted_poses(), job.guesses, inputs.T_body_camera, offset_s):
+            advice.append(str(fitted))
+            calibration = fitted.as_dict()
+    if results.truth is None and results.trusted.any():
+        count = min(1 + len(results) // _FRAMES_PER_SOLVE_AGAIN, _MAX_SOLVED_AGAIN)
+        frames = evenly(np.flatnonzero(results.trusted), count)
+        answers = [(inputs.window(int(results.t_us[index])), results.poses[index]) for index in frames]
+        agreed = agreement(localizer, answers, job.init_error)
+        (advice if agreed.contradicts else remarks).append(str(agreed))
+    return Findings(advice, remarks, calibration)
 
-    `truth` and `guesses` are the camera's poses on the events' clock. A track has no `guesses`. `rerun` opens the
-    Rerun viewer, or names an .rrd file to write for it.
-    """
 
-    def __init__(
-        self,
-        localizer: Localizer,
-        init_error: tuple[float, float] = DEFAULT_INIT_ERROR,
-        truth: Trajectory | None = None,
-        T_body_camera: Array | None = None,
-        time_offset_s: float = 0.0,
-        guesses: Trajectory | None = None,
-        rerun: bool | Path = False,
-    ) -> None:
-        self._localizer, self._init_error, self._guesses = localizer, init_error, guesses
-        self._T_body_camera, self._time_offset_s = T_body_camera, time_offset_s
-        self._viewer = Viewer(localizer, rerun if isinstance(rerun, Path) else None) if rerun else None
-        self._log, self._album = RunLog(truth), Album(localizer.camera)
-        self._probes = EvenSample[diagnosis.Probe](2 * _PROBES - 1)
-        self._answers = EvenSample[tuple[Events, Array]](_SOLVED_AGAIN)
-        self._zooms = EvenSample[float](255)
-        self._allowance = Allowance(_SOLVING_AGAIN_SHARE_OF_RUN)
-        self._last_pose: Array | None = None
-        self._trusted = self._solvable = 0
-
-    def add(
-        self,
-        estimate: Estimate,
-        events: Events | None,
-        T_map_camera_guess: Array | None,
-        point_map: PointMap | None = None,
-    ) -> None:
-        """One frame, with its window of events and its guess; without a guess, the previous pose stands in.
-
-        `point_map` is drawn in place of the localizer's, for data that has a map for each frame.
-        """
-        guess = self._last_pose if T_map_camera_guess is None else T_map_camera_guess
-        self._last_pose = guess if estimate.T_map_camera is None else estimate.T_map_camera
-        self._log.add(estimate, guess)
-        self._trusted += estimate.trusted
-        if self._viewer is not None:
-            self._viewer.show(estimate, events)
-        if events is None or guess is None:
-            return
-        self._album.offer(len(self._log) - 1, estimate, events, guess, point_map or self._localizer.point_map)
-        if estimate.trusted and estimate.T_map_camera is not None:
-            self._solvable += 1
-            if "zoom" in estimate.evidence and self._zooms.wants_next():
-                self._zooms.keep(estimate.evidence["zoom"])
-            if self._log.truth is None and self._answers.wants_next():
-                self._answers.keep((events, estimate.T_map_camera))
-        elif shows_motion(events, self._localizer.camera):
-            self._solvable += 1
-            if self._is_users_guess() and self._probes.wants_next():
-                self._probes.keep(diagnosis.Probe(events, guess))
-
-    def finish(self, path: Path, title: str, facts: Mapping[str, object], diagnose: bool = True) -> Findings:
-        """Write the report. Without `diagnose`, no frame is solved again."""
-        if self._viewer is not None:
-            self._viewer.close()
-        advice, calibration, agreed = self._diagnosis() if diagnose else [], None, None
-        if self._guesses is not None and self._T_body_camera is not None:
-            calibration = fit_calibration(self._log.trusted(), self._guesses, self._T_body_camera, self._time_offset_s)
-            advice += [str(calibration)] if calibration else []
-        if diagnose and self._answers.items:
-            agreed = agreement(self._localizer, self._answers.items[::-1], self._init_error, self._allowance)
-            advice += [str(agreed)] if agreed.contradicts else []
-        camera, verdict = self._localizer.camera, self._verdict()
-        intrinsics = " ".join(f"{value:.1f}" for value in camera.intrinsics)
-        read = {
-            "Calibration as read": f"{camera.width}x{camera.height}, {camera.lens}, fx fy cx cy {intrinsics}",
-            "Points in the map": f"{len(self._localizer.point_map):,}",
-        }
-        write_page(
-            path,
-            self._log,
-            self._album.shots(),
-            self._localizer.point_map,
-            title=title,
-            verdict=verdict,
-            advice=advice,
-            agreement="" if agreed is None or agreed.contradicts else str(agreed),
-            facts={**facts, **read},
+def _failure_advice(job: Job, localizer: Localizer, results: Results) -> list[str]:
+    """If few frames are trusted: whether the others show anything, and which mistake in the inputs would explain it."""
+    trusted, untrusted = int(results.trusted.sum()), np.flatnonzero(~results.trusted)
+    if trusted >= _FEW_TRUSTED * len(results):
+        return []
+    looked_at = evenly(untrusted, _FRAMES_LOOKED_AT)
+    moving = [index for index in looked_at if _shows_motion(job, int(results.t_us[index]))]
+    solvable = trusted + len(untrusted) * len(moving) / len(looked_at)
+    advice = []
+    if trusted < _FEW_TRUSTED * solvable:
+        probes = _guessed_probes(job, results, moving) if job.solves_each_guess else _start_probes(job, results)
+        if probes:
+            advice.append(diagnose(localizer, probes, job.init_error, job.inputs, trusted / solvable))
+    if solvable < _FEW_TRUSTED * len(results):
+        advice.append(
+            f"Of {len(looked_at)} untrusted frames that were looked at, {len(looked_at) - len(moving)} have no events "
+            "or only noise. Either the camera stood still, or their times are not on the recording's clock: compare "
+            "the spans with celloc inspect."
         )
-        return Findings(verdict, advice, calibration.as_dict() if calibration else None)
+    return advice
 
-    def _is_users_guess(self) -> bool:
-        """A track's guesses after the first are the tracker's own, and say nothing of the inputs."""
-        return self._guesses is not None or self._solvable == 1
 
-    def _diagnosis(self) -> list[str]:
-        advice, frames = [], len(self._log)
-        if self._trusted < _FEW_TRUSTED * self._solvable and self._probes.items:
-            probes = self._probes.items[-_PROBES:]
-            advice.append(diagnosis.diagnose(self._localizer, probes, self._init_error, self._T_body_camera))
-        if self._solvable < _FEW_TRUSTED * frames:
-            advice.append(
-                f"{frames - self._solvable} of {frames} frames have no events or only noise. Either the camera stood "
-                "still, or their times are not on the recording's clock: compare the spans with celloc inspect."
-            )
-        advice += diagnosis.focal_advice(self._zooms.items)
-        rows = self._log.rows()
-        if self._trusted and rows["status"][-1] == b"lost":
-            advice.append(
-                f"The track was last trusted at {self._log.trusted().t_us[-1] / 1e6:.3f} s and ended lost. See in "
-                "report.html whether it left the map there. Give --odometry, or start again later from a new guess."
-            )
-        return advice
+def _guessed_probes(job: Job, results: Results, frames: list[int]) -> list[Probe]:
+    chosen = evenly(np.array(frames, np.int64), _PROBES)
+    return [Probe(job.inputs.window(int(results.t_us[index])), results.guesses[index]) for index in chosen]
 
-    def _verdict(self) -> str:
-        rows, score = self._log.rows(), self._log.score()
-        if not self._trusted:
-            return f"No pose is trusted, of {len(rows)} asked for."
-        counts = f"{self._trusted} of {len(rows)} poses are trusted"
-        if score is None:
-            metres, degrees = np.median(rows["sigma"][rows["status"] == b"ok"], axis=0)
-            return f"{counts}, with a median sigma of {100 * metres:.1f} cm and {degrees:.2f} deg."
-        wrong = round(score.wrong * score.given * score.queries)
-        warning = f"; {wrong} trusted but past {100 * WRONG_METRES:g} cm or {WRONG_DEGREES:g} deg" if wrong else ""
-        return f"{counts}: {score}{warning}."
+
+def _start_probes(job: Job, results: Results) -> list[Probe]:
+    """A track has at most one guess of the user's, which holds until the camera first moves. Trust clears it."""
+    if job.guesses is None or results.trusted.any():
+        return []
+    start_us = max(int(job.guesses.t_us[0]), job.inputs.first_us + WINDOW_US)
+    for t_us in range(start_us, job.inputs.end_us + 1, WINDOW_US):
+        if _shows_motion(job, t_us):
+            return [Probe(job.inputs.window(t_us), job.guesses.poses[0])]
+    return []
+
+
+def _shows_motion(job: Job, t_us: int) -> bool:
+    return bool(job.inputs.records(t_us)) and shows_motion(job.inputs.window(t_us), job.inputs.camera)
+
+
+def _lost_advice(job: Job, results: Results) -> list[str]:
+    if not results.trusted.any() or results.statuses[-1] != "lost":
+        return []
+    missing = [f"--{flag}" for flag in ("imu", "odometry") if getattr(job.inputs.settings, flag, True) is None]
+    remedy = f" {' or '.join(missing)} can carry a track through a gap." if missing else ""
+    return [
+        f"The track was last trusted at {results.t_us[results.trusted][-1] / 1e6:.3f} s and ended lost. See in "
+        f"report.html whether it left the map there.{remedy}"
+    ]
