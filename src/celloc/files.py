@@ -73,3 +73,11 @@ class RowFile:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def check_replaceable(path: Path, header: str) -> None:
+    """Refuse to write over a file, unless it starts as those do that the same command writes."""
+    if path.exists():
+        with path.open(errors="replace") as file:
+            if file.read(len(header)) != header:
+                raise InputError(f"{path}: this file would be replaced. Move it, or give another --out.")

@@ -18,6 +18,8 @@ def run(
 
     Maps: PCD, PLY, LAS, LAZ, KITTI .bin, XYZ text, NumPy.
 
+    Scans: PointCloud2 and Livox topics.
+
     Cameras: Kalibr, ROS camera_info, OpenCV, DSEC, M3ED, RPG calib.txt.
 
     Poses: TUM, KITTI, EuRoC, M3ED, MVSEC, pose and odometry topics.
@@ -47,6 +49,10 @@ def _lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
     if "on" in facts:
         lines.append(("events", f"{facts['count']:,}, of which {facts['on']:,} are ON"))
         lines.append(("pixels", f"x up to {facts['x_max']}, y up to {facts['y_max']}"))
+    elif facts["kind"] == "scans":
+        lines.append(("scans", f"{facts['count']:,} in the frame {facts['frame']!r}, with {facts['points']:,} points"))
+        lines.append(("point times", "yes" if facts["point_times"] else "none"))
+        lines.append(("intensity", "yes" if facts["with_intensity"] else "none"))
     elif "count" in facts:
         left_out = f", without {facts['not_finite']:,} that are not finite" if facts.get("not_finite") else ""
         lines.append(("points" if facts["kind"] == "map" else "poses", f"{facts['count']:,}{left_out}"))

@@ -19,7 +19,7 @@ COMMANDS = {
     "track": "Follow a moving camera from one rough pose.",
     "inspect": "Say what a file holds.",
     "simulate": "Write a simulated recording, with its map and true poses.",
-    "map": "Build a map from scans and their poses.",
+    "map": "Build a map from the LiDAR scans in a bag or a folder.",
     "train": "Train a model.",
     "evaluate": "Score a model against true poses.",
     "study": "Make the paper's tables and figures.",

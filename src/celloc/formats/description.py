@@ -14,6 +14,7 @@ from celloc.formats.parts import Address, FileName, Kind, Part, named, reading
 from celloc.formats.poses.text import NoTimes
 from celloc.formats.read import open_recording, read_camera
 from celloc.formats.recording import EventRecording
+from celloc.formats.scans.scan import Scans
 from celloc.geometry.trajectory import Trajectory
 from celloc.progress import progress
 
@@ -46,6 +47,8 @@ def _facts(part: Part, address: Address) -> Facts:
             return _events(open_recording(part, address))
         case "map":
             return _map(checked(part.load()))
+        case "scans":
+            return _scans(part.load())
         case "camera":
             return _camera(part.load(), address.size)
         case "extrinsic":
@@ -96,6 +99,19 @@ def _map(chunks: Iterator[Array]) -> Facts:
     if has_intensity and darkest < brightest:
         facts["intensity"] = [float(darkest), float(brightest)]
     return facts
+
+
+def _scans(scans: Scans) -> Facts:
+    points = 0
+    has_times = has_intensity = False
+    for scan in progress(scans, "Reading scans", unit="scan"):
+        points += len(scan.points)
+        has_times |= scan.offsets_s is not None
+        has_intensity |= scan.intensity is not None
+    assert scans.t_us is not None
+    first, last = scans.t_us[[0, -1]].tolist()
+    facts = {"count": len(scans), "points": points, "t_start_us": first, "t_end_us": last, "frame": scans.frame}
+    return facts | {"point_times": has_times, "with_intensity": has_intensity}
 
 
 def _camera(calibration: Intrinsics, size: tuple[int, int] | None) -> Facts:

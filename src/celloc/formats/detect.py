@@ -32,14 +32,14 @@ _ARCHIVES = rb"PK\x03\x04|\x1f\x8b|\x28\xb5\x2f\xfd|BZh|\xfd7zXZ|7z\xbc\xaf"
 
 def contents(address: Address, kind: Kind | None = None) -> list[Part]:
     """The parts of a file. `kind` settles what a bare table of numbers is."""
-    return importlib.import_module(f"celloc.formats.{_module(address.path, kind)}").parts(address, kind)
+    return importlib.import_module(f"celloc.formats.{format_module(address.path, kind)}").parts(address, kind)
 
 
 def tile_paths(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.suffix.lower() in _TILE_SUFFIXES and path.name[0] != ".")
 
 
-def _module(path: Path, kind: Kind | None) -> str:
+def format_module(path: Path, kind: Kind | None) -> str:
     if path.is_dir():
         has_bags = any(set(_BAG_SUFFIXES) & set(file.suffixes) for file in path.iterdir())
         return "clouds.tiles" if (kind == "map" or not has_bags) and tile_paths(path) else "bags"

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from celloc.errors import InputError
 
-Kind = Literal["events", "map", "poses", "camera", "extrinsic", "model"]
+Kind = Literal["events", "map", "scans", "poses", "camera", "extrinsic", "model"]
 FileName = str | os.PathLike[str]
 MICROSECONDS_IN = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 COPY_AGAIN = "Copy or export it again."
@@ -59,6 +59,10 @@ class Part:
     name: str = ""
     label: str = ""
     usual: bool = False
+    frame: Callable[[], str] = str
+    """Of poses in a bag: the frame that moves."""
+    records: Callable[[], Any] | None = None
+    """Of a cloud whose fields have names: all of them, as runs of `Records`."""
 
 
 class FileError(InputError):

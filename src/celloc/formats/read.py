@@ -31,7 +31,7 @@ def read_events(path: FileName) -> EventRecording:
     """Open a recording; its events are read when they are asked for. Of M3ED's and MVSEC's two, the left is taken."""
     address = Address.parse(path)
     with reading(address.path):
-        return open_recording(_usual(_candidates(address, "events"), address), address)
+        return open_recording(_usual(candidates(address, "events"), address), address)
 
 
 def open_recording(part: Part, address: Address) -> EventRecording:
@@ -47,7 +47,7 @@ def read_points(path: FileName) -> Iterator[Array]:
     """
     address = Address.parse(path)
     with reading(address.path):
-        yield from checked(only(_candidates(address, "map"), address.path).load())
+        yield from checked(only(candidates(address, "map"), address.path).load())
 
 
 def read_map(path: FileName) -> PointMap:
@@ -59,7 +59,7 @@ def read_poses(path: FileName) -> Trajectory:
     """Poses of a sensor in a map or in an odometry frame, in order of time."""
     address = Address.parse(path)
     with reading(address.path):
-        return _usual(_candidates(address, "poses"), address).load()
+        return _usual(candidates(address, "poses"), address).load()
 
 
 def read_camera(path: FileName | None = None, events: EventSource | None = None) -> Camera:
@@ -72,7 +72,7 @@ def read_camera(path: FileName | None = None, events: EventSource | None = None)
         raise InputError("These events hold no calibration. Give a calibration file.")
     address = Address(events.path) if path is None and isinstance(events, EventRecording) else Address.parse(path or "")
     with reading(address.path):
-        parts = _candidates(address, "camera")
+        parts = candidates(address, "camera")
         if events is None:
             part = _usual(parts, address)
             if len(parts) > 1:
@@ -94,10 +94,10 @@ def read_extrinsic(path: FileName, events: EventSource | None = None) -> Array:
         return T_BODY_FORWARD_CAMERA.copy()
     address = Address.parse(path)
     with reading(address.path):
-        return only(_of_these_events(_candidates(address, "extrinsic"), events), address.path).load()
+        return only(_of_these_events(candidates(address, "extrinsic"), events), address.path).load()
 
 
-def _candidates(address: Address, kind: Kind) -> list[Part]:
+def candidates(address: Address, kind: Kind) -> list[Part]:
     everything = contents(address, kind)
     parts = [part for part in everything if part.kind == kind]
     if not parts:

@@ -11,6 +11,11 @@ _MIN_PENDING = 1 << 20
 _GRID_TO_PENDING = 8
 
 
+def check_voxel(metres: float) -> None:
+    if not 0.001 <= metres <= 10:
+        raise InputError(f"The voxel size is {metres} m. Give one from 0.001 to 10.")
+
+
 class VoxelGrid:
     """Keeps each voxel's mean. Memory follows the number of occupied voxels, not the number of points added.
 
@@ -18,8 +23,7 @@ class VoxelGrid:
     """
 
     def __init__(self, voxel_metres: float, centre: Array) -> None:
-        if not 0.001 <= voxel_metres <= 10:
-            raise InputError(f"The voxel size is {voxel_metres} m. Give one from 0.001 to 10.")
+        check_voxel(voxel_metres)
         self._voxel = voxel_metres
         self._corner = np.floor(centre / voxel_metres) - _SIDE // 2
         self._keys = np.empty(0, np.int64)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from celloc.formats.bags import frames, messages, packets
+from celloc.formats.bags import frames, messages, packets, scans
 from celloc.formats.bags.events import BagRecording
 from celloc.formats.bags.storage import Bag
 from celloc.formats.parts import FRAME_CAMERA, Address, Kind, Part
@@ -17,7 +17,10 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
         if topic in event_topics:
             found.append(Part("events", format, partial(BagRecording, bag, topic), topic))
         elif type_name in messages.POSE_TYPES:
-            found.append(Part("poses", format, partial(messages.read_poses, bag, topic), topic))
+            frame = partial(messages.moving_frame, bag, topic)
+            found.append(Part("poses", format, partial(messages.read_poses, bag, topic), topic, frame=frame))
+        elif scans.holds_scans(type_name):
+            found.append(Part("scans", format, partial(scans.ScanTopic, bag, topic), topic))
         elif type_name == messages.CAMERA_INFO:
             has_events, has_images = (any(t.startswith(namespace) for t in ts) for ts in (event_topics, image_topics))
             label = FRAME_CAMERA if has_images and not has_events else ""

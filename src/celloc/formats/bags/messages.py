@@ -50,6 +50,11 @@ def read_poses(bag: Bag, topic: str) -> Trajectory:
     return trajectory_from(microseconds(t_ns, "ns"), poses_from([numbers for _, numbers in rows]))
 
 
+def moving_frame(bag: Bag, topic: str) -> str:
+    """Empty for the types of pose that do not name it."""
+    return getattr(first_message(bag, topic), "child_frame_id", "").strip().lstrip("/")
+
+
 def pose_numbers(message: Any) -> tuple[float, ...]:
     while hasattr(message, "pose"):
         message = message.pose

@@ -35,7 +35,7 @@ class Packet:
     data: bytes
 
 
-class _Fields:
+class Fields:
     """Reads a message field by field. ROS 1 packs them; ROS 2's CDR aligns them, after four bytes of preamble."""
 
     def __init__(self, data: bytes, is_ros1: bool) -> None:
@@ -50,6 +50,10 @@ class _Fields:
 
     def text(self) -> str:
         return self.take(self.number("I")).rstrip(b"\0").decode(errors="replace")
+
+    def header(self) -> tuple[int, str]:
+        """A `std_msgs/Header`'s stamp in nanoseconds, and its frame."""
+        return self.number("I") * 10**9 + self.number("I"), self.text()
 
     def take(self, size: int) -> bytes:
         self._place += size
@@ -72,8 +76,8 @@ def frame_id(bag: Bag, topic: str) -> str:
 
 def parse(bag: Bag, topic: str, message: Message) -> Packet:
     received_ns, data = message
-    fields = _Fields(data, bag.is_ros1)
-    stamp_ns, frame = fields.number("I") * 10**9 + fields.number("I"), fields.text()
+    fields = Fields(data, bag.is_ros1)
+    stamp_ns, frame = fields.header()
     height, width = fields.number("I"), fields.number("I")
     if bag.topics[topic].startswith(_PACKET_PACKAGES):
         _, base_ns, encoding, big_endian = fields.number("Q"), fields.number("Q"), fields.text(), fields.number("B")
@@ -99,7 +103,7 @@ def decode(packets: list[Packet], earlier: list[Packet], is_ros1: bool) -> list[
     return [stream.decode(each.data) if each.encoding == "evt3" else _decode_alone(each, is_ros1) for each in packets]
 
 
-def _records(fields: _Fields, is_ros1: bool) -> bytes:
+def _records(fields: Fields, is_ros1: bool) -> bytes:
     count = fields.number("I")
     if is_ros1 or not count:
         return fields.take(count * _ROS1_EVENT.itemsize)

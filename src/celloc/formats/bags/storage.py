@@ -60,18 +60,18 @@ class Bag:
     def messages(
         self, topic: str, start_ns: int = 0, end_ns: int = FOREVER_NS, most: int | None = None
     ) -> list[Message]:
+        return list(islice(self.stream(topic, start_ns, end_ns), most))
+
+    def stream(self, topic: str, start_ns: int = 0, end_ns: int = FOREVER_NS) -> Iterator[Message]:
         files = [
             file
             for file in self._files
             if topic in file.topics and file.span_ns[0] < end_ns and start_ns < file.span_ns[1]
         ]
         with decoding("bag"):
-            found = islice((message for file in files for message in file.messages(topic, start_ns, end_ns)), most)
-            # ROS 2 can compress message by message; a plain message never starts with this signature.
-            return [
-                (time, zstd.decompress(data) if not self.is_ros1 and data[:4] == ZSTD_SIGNATURE else bytes(data))
-                for time, data in found
-            ]
+            for time, data in (message for file in files for message in file.messages(topic, start_ns, end_ns)):
+                # ROS 2 can compress message by message; a plain message never starts with this signature.
+                yield time, zstd.decompress(data) if not self.is_ros1 and data[:4] == ZSTD_SIGNATURE else bytes(data)
 
     def _open(self, path: Path) -> _File:
         with path.open("rb") as file:

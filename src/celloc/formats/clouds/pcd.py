@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import lzf
@@ -36,7 +37,8 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
     header = {words[0].upper(): [word.lower() for word in words[1:]] for words in lines}
     if set(_POSE_FIELDS) <= set(header.get("FIELDS", ())):
         return [Part("poses", "PCD, LIO-SAM layout", lambda: _poses(_records(address.path, header, start), address))]
-    return [Part("map", "PCD", lambda: points_from(_records(address.path, header, start)))]
+    records = partial(_records, address.path, header, start)
+    return [Part("map", "PCD", lambda: points_from(records()), records=records)]
 
 
 def _records(path: Path, header: dict[str, list[str]], start: int) -> Iterator[Records]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -57,14 +58,15 @@ def write_ply(path: FileName, points: Array) -> None:
     header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(points)}"]
     header += [f"property {type_name} {name}" for name, type_name in properties]
     record = np.dtype([(name, f"<{_TYPES[type_name]}") for name, type_name in properties])
-    with replacing(Path(path)) as partial, partial.open("wb") as file:
+    with replacing(Path(path)) as unfinished, unfinished.open("wb") as file:
         file.write("\n".join([*header, "end_header\n"]).encode())
         for start in range(0, len(points), CHUNK_POINTS):
             file.write(np.rec.fromarrays(list(points[start : start + CHUNK_POINTS].T), dtype=record).tobytes())
 
 
 def parts(address: Address, kind: Kind | None) -> list[Part]:
-    return [Part("map", "PLY", lambda: points_from(_vertices(address.path)))]
+    records = partial(_vertices, address.path)
+    return [Part("map", "PLY", lambda: points_from(records()), records=records)]
 
 
 def _vertices(path: Path) -> Iterator[Records]:

@@ -39,7 +39,8 @@ def write_scans(folder, names, poses):
 )
 def test_scans_merge_into_the_world_they_saw(tmp_path, names, times):
     command = write_scans(tmp_path, names, BODY.at(times) @ T_BODY_FORWARD_CAMERA)
-    assert main([*command, "--extrinsic", "forward", "--out", str(tmp_path / "map.ply")]) == 0
+    np.savetxt(tmp_path / "mount.txt", T_BODY_FORWARD_CAMERA)
+    assert main([*command, "--extrinsic", str(tmp_path / "mount.txt"), "--out", str(tmp_path / "map.ply")]) == 0
     points = np.concatenate(list(read_points(tmp_path / "map.ply")))
     assert len(points) == len(WORLD)
     assert KDTree(points).query(WORLD)[0].max() < 1e-3

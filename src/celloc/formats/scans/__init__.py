@@ -1,0 +1,1 @@
+"""LiDAR scans: the topics of a bag, and folders of point clouds."""

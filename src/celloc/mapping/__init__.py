@@ -1,0 +1,1 @@
+"""From LiDAR scans to a map. Start at `build.py`."""

@@ -1,0 +1,112 @@
+"""The LiDAR's trajectory from its scans alone, by KISS-ICP. No loops are closed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.spatial.transform import Rotation, RotationSpline
+
+from celloc.arrays import Array
+from celloc.errors import InputError
+from celloc.formats.scans.scan import Scan
+from celloc.geometry.poses import change_between, invert, make_pose, moved
+from celloc.geometry.trajectory import Trajectory
+from celloc.mapping.deskew import deskewed, middle_s
+from celloc.mapping.planes import refined_on_planes
+
+MIN_POINTS = 100
+_RUN_UP_SCANS = 8
+_VOXELS_IN_MEDIAN_RANGE = 12
+_VOXEL_METRES = (0.1, 1.0)
+_VOXELS_IN_REACH = 100
+
+
+class _Registration:
+    """Registers each scan at the middle of its sweep, where an error in the velocity shifts it least."""
+
+    def __init__(self, voxel_metres: float, velocity: Array) -> None:
+        self.velocity = velocity
+        """The six-entry change in a second, in the LiDAR's axes."""
+        self.t_us: list[int] = []
+        self.poses: list[Array] = []
+        self._kiss = _kiss_icp(voxel_metres)
+
+    def add(self, stamp_us: int, scan: Scan) -> None:
+        middle = middle_s(scan)
+        t_us = stamp_us + round(1e6 * middle)
+        if self.t_us and t_us <= self.t_us[-1]:
+            return
+        step_s = (t_us - self.t_us[-1]) / 1e6 if self.t_us else 0.0
+        points = deskewed(scan, lambda offsets_s: self._motion(offsets_s - middle))
+        self._kiss.last_delta = self._motion(np.array(step_s))
+        self._kiss.register_frame(points, np.empty(0))
+        if step_s:
+            self.velocity = change_between(np.eye(4), self._kiss.last_delta) / step_s
+        self.t_us.append(t_us)
+        self.poses.append(self._kiss.last_pose)
+
+    def _motion(self, seconds: Array) -> Array:
+        return moved(np.eye(4), seconds[..., None] * self.velocity)
+
+
+def lidar_odometry(t_us: Array, scans: Iterable[Scan]) -> Trajectory:
+    """The LiDAR's pose at each stamp, in the frame of the first. Stamps beyond the last full scan get none."""
+    full = ((int(stamp), scan) for stamp, scan in zip(t_us, scans, strict=True) if len(scan.points) >= MIN_POINTS)
+    run_up = list(islice(full, _RUN_UP_SCANS))
+    if len(run_up) < 2:
+        raise InputError(f"Odometry needs two scans of {MIN_POINTS} points or more. Give --poses, or widen --reach.")
+    median_range = np.median(np.linalg.norm(run_up[0][1].points, axis=1))
+    voxel_metres = float(np.clip(median_range / _VOXELS_IN_MEDIAN_RANGE, *_VOXEL_METRES))
+    registration = _Registration(voxel_metres, _first_velocity(run_up, voxel_metres))
+    stamps = []
+    for stamp_us, scan in chain(run_up, full):
+        registration.add(stamp_us, scan)
+        stamps.append(stamp_us)
+    poses = _resampled(np.array(registration.t_us), np.array(registration.poses), np.array(stamps))
+    return Trajectory(np.array(stamps), invert(poses[0]) @ poses)
+
+
+def _first_velocity(run_up: list[tuple[int, Scan]], voxel_metres: float) -> Array:
+    """KISS-ICP assumes a start from rest, and at speed it loses its first steps. So the start is run more than once."""
+    velocity = np.zeros(6)
+    for scans in [run_up, run_up[:3]]:
+        registration = _Registration(voxel_metres, velocity)
+        for stamp_us, scan in scans:
+            registration.add(stamp_us, scan)
+        velocity = registration.velocity
+    return velocity
+
+
+def _resampled(t_us: Array, poses: Array, wanted_us: Array) -> Array:
+    if np.array_equal(t_us, wanted_us):
+        return poses
+    seconds, wanted = (t_us - t_us[0]) / 1e6, (wanted_us - t_us[0]) / 1e6
+    turns = RotationSpline(seconds, Rotation.from_matrix(poses[:, :3, :3]))
+    return make_pose(turns(wanted).as_matrix(), CubicSpline(seconds, poses[:, :3, 3], bc_type="natural")(wanted))
+
+
+@dataclass(frozen=True)
+class _ThenOnPlanes:
+    """Takes the place of KISS-ICP's registration, so that its local map is made of the refined poses."""
+
+    registration: Any
+    voxel_metres: float
+
+    def align_points_to_map(self, points: Array, voxel_map: Any, **search: Any) -> Array:
+        T_map_lidar = self.registration.align_points_to_map(points, voxel_map, **search)
+        return refined_on_planes(points, voxel_map.point_cloud(), T_map_lidar, self.voxel_metres)
+
+
+def _kiss_icp(voxel_metres: float) -> Any:
+    from kiss_icp.config import KISSConfig
+    from kiss_icp.kiss_icp import KissICP
+
+    data = {"max_range": _VOXELS_IN_REACH * voxel_metres, "deskew": False}
+    # Half the time of its defaults, at the same error on KITTI.
+    mapping = {"voxel_size": voxel_metres, "max_points_per_voxel": 10}
+    kiss = KissICP(KISSConfig(data=data, mapping=mapping, registration={"convergence_criterion": 3e-3}))
+    kiss.registration = _ThenOnPlanes(kiss.registration, voxel_metres)
+    return kiss
