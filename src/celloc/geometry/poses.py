@@ -44,6 +44,12 @@ def _rodrigues(matrices: Array, vectors: Array) -> None:
             matrices[n, j, i] = outer * vectors[n, i] * vectors[n, j] + skew * vectors[n, k]
 
 
+def skew(vector: Array) -> Array:
+    """The matrix for which `skew(a) @ b` is the cross product of a and b."""
+    x, y, z = vector
+    return np.array([[0.0, -z, y], [z, 0.0, -x], [-y, x, 0.0]])
+
+
 def checked_pose(pose: ArrayLike, name: str) -> Array:
     """A caller's matrix as a pose, with its rounding errors removed; anything but a rigid transform is refused."""
     matrix = np.asarray(pose, np.float64)
