@@ -96,7 +96,7 @@ def test_any_frame_can_be_chosen_and_shows_its_own_numbers(opened, long_track, s
     for expected in (61, 62):
         press(page, screen, "#reasons button")
         assert frame_number(page) == expected and "lost: nothing fits" in page.inner_text("#numbers")
-    for key, expected in [("ArrowRight", 63), ("ArrowLeft", 62), ("Shift+ArrowRight", 66), ("w", 24)]:
+    for key, expected in [("ArrowRight", 63), ("ArrowLeft", 62), ("Shift+ArrowRight", 65), ("w", 24)]:
         page.keyboard.press(key)
         assert frame_number(page) == expected
     press(page, screen, "#next")

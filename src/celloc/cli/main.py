@@ -1,6 +1,7 @@
 """The `celloc` command: chooses a subcommand, and turns what goes wrong into a message and an exit status."""
 
 import argparse
+import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -90,4 +91,6 @@ def _message(error: InputError | OSError) -> str:
     if isinstance(error, InputError):
         return str(error)
     place = f"{error.filename}: " if error.filename else ""
-    return f"{place}{error.strerror or error}. Check the path, its permissions and the free space on its disk."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"{place}there is no room for it ({os.strerror(error.errno)}). Free some space, or use another disk."
+    return f"{place}{error.strerror or error}. Check the path and its permissions."
