@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yard
 from oracle import CAMERA, POINTS, SIGMAS, Oracle, at, drive, edges, rough
 
 import celloc
@@ -18,6 +19,7 @@ from celloc.formats.clouds.ply import write_ply
 from celloc.formats.events.dsec import write_events
 from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert, make_pose, moved, pose_distance
+from celloc.report.results import Frame
 
 TIMES = np.arange(1, 11) / 10
 FILES = {"map": "map.ply", "events": "events.h5", "camera": "camera.yaml", "init": "init.tum", "model": "model"}
@@ -221,3 +223,26 @@ def test_help_and_version_load_nothing_heavy():
         "assert not {'numpy', 'torch', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_revised_track_replaces_the_rows_that_were_written_as_it_went(tmp_path):
+    t_us = yard.times(4)
+    poses = yard.true_pose(t_us)
+    causal = [Frame(celloc.Estimate(time, "coasting", "searching")) for time in t_us[1:]]
+    track = {"velocity": np.arange(6.0), "probability": 0.75, "since_confirmed_s": 1.5}
+
+    def smoothed(_):
+        assert [row["status"] for row in rows()] == 3 * ["coasting"]
+        found = moved(poses, np.array([0.1, 0, 0, 0, 0, np.radians(1)]))
+        return [
+            celloc.Estimate(time, "ok", "", pose, np.eye(6), **track) for time, pose in zip(t_us, found, strict=True)
+        ]
+
+    outcome = yard.scripted_track(tmp_path, causal, smoothed, truth=t_us[:3])
+    assert celloc.read_poses("run/poses.tum").t_us.tolist() == [each.t_us for each in outcome.estimates] == list(t_us)
+    first, *_, last = rows()
+    assert list(first)[-12:-10] == ["solve_ms", "read_ms"]
+    assert [float(cell) for cell in list(first.values())[-10:]] == pytest.approx(
+        [*range(6), 0.75, 1.5, 0.1, 1], abs=1e-6
+    )
+    assert last["error_m"] == "" and record()["statuses"] == {"ok": 4}

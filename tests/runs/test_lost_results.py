@@ -14,6 +14,7 @@ import yard
 
 import celloc
 from celloc.cli.main import main
+from celloc.formats.containers.zstandard import zstd
 from celloc.formats.poses.tum import write_tum
 
 T_US = yard.times(12)
@@ -107,3 +108,9 @@ def test_other_commands_name_the_full_disk_and_leave_no_part_of_a_file(command, 
     done = subprocess.run([sys.executable, "-c", limited, command, *flags], capture_output=True, text=True)
     assert done.returncode == 2 and "there is no room" in done.stderr and "Traceback" not in done.stderr, done.stderr
     assert {path.name for path in Path("out").iterdir()} <= {"scenario.txt"}
+
+
+def test_a_bag_that_cannot_be_unpacked_is_not_called_damaged(tmp_path):
+    (tmp_path / "drive.mcap.zstd").write_bytes(zstd.compress(b"\x89MCAP0\r\n" + bytes(100_000)))
+    with disk_full_after(10_000), pytest.raises(celloc.InputError, match="no room to unpack it.*TMPDIR"):
+        celloc.read_events(tmp_path / "drive.mcap.zstd")

@@ -1,14 +1,13 @@
 """The `celloc` command: chooses a subcommand, and turns what goes wrong into a message and an exit status."""
 
 import argparse
-import errno
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from celloc.cli.process import collect_garbage_seldom, keep_freed_memory, keep_numpy_on_one_thread
-from celloc.errors import InputError
+from celloc.errors import InputError, is_disk_full
 from celloc.extras import require
 
 BAD_INPUT, NOTHING_TRUSTED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
@@ -91,6 +90,6 @@ def _message(error: InputError | OSError) -> str:
     if isinstance(error, InputError):
         return str(error)
     place = f"{error.filename}: " if error.filename else ""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return f"{place}there is no room for it ({os.strerror(error.errno)}). Free some space, or use another disk."
+    if is_disk_full(error):
+        return f"{place}there is no room for it ({error.strerror}). Free some space, or use another disk."
     return f"{place}{error.strerror or error}. Check the path and its permissions."

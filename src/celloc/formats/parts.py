@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any, Literal
 
-from celloc.errors import InputError
+from celloc.errors import InputError, is_disk_full
 
 Kind = Literal["events", "map", "scans", "poses", "camera", "extrinsic", "model"]
 FileName = str | os.PathLike[str]
@@ -92,6 +93,10 @@ def decoding(format: str, remedy: str = COPY_AGAIN) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
+        if is_disk_full(error):
+            raise InputError(
+                f"There is no room to unpack it in {gettempdir()}. Free some space, or set TMPDIR to another disk."
+            ) from error
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         raise InputError(f"This {format} file is damaged or cut short ({cause}). {remedy}") from error
 

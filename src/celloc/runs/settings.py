@@ -15,7 +15,7 @@ class CommonSettings:
     out: Path
     """The folder for the results."""
     model: str | Path = "fast"
-    """The shipped model, or the path of a checkpoint."""
+    """The shipped model, a checkpoint, or the --out of celloc train. Settings may follow: fast#name=value."""
     init_error: tuple[float, float] = (0.5, 5.0)
     """How far a guess may be off on each axis, in metres and degrees."""
     device: str = "cpu"

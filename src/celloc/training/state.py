@@ -35,7 +35,10 @@ def save_state(path: Path, method: TrainableMethod, optimizer: torch.optim.Optim
         plain[index] = {name: value for name, value in entries.items() if not torch.is_tensor(value)}
     metadata = {"progress": msgspec.json.encode(progress).decode(), "optimizer": msgspec.json.encode(plain).decode()}
     with replacing(path) as partial:
-        safetensors.torch.save_file({name: t.cpu().contiguous() for name, t in tensors.items()}, partial, metadata)
+        # `save_file` would report a full disk as an error of its own, which is no OSError.
+        partial.write_bytes(
+            safetensors.torch.save({name: t.cpu().contiguous() for name, t in tensors.items()}, metadata)
+        )
 
 
 def read_progress(path: Path, identity: dict[str, Any]) -> Progress:

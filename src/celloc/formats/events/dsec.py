@@ -1,7 +1,9 @@
 """Writing events in the HDF5 layout of DSEC."""
 
+import io
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import h5py
 import hdf5plugin
@@ -18,10 +20,36 @@ _CHUNK_ROWS = 1 << 16
 _COLUMNS = {"events/t": "i8", "events/x": "u2", "events/y": "u2", "events/p": "u1", "ms_to_idx": "u8"}
 
 
+class _DeferringFile(io.FileIO):
+    """Keeps a failed write from HDF5, which would crash the process as it closed the file."""
+
+    _error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        remaining = memoryview(data)
+        try:
+            while remaining:
+                remaining = remaining[super().write(remaining) :]
+        except OSError as error:
+            self._error = error
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        return self.tell() if self._error else super().truncate(size)
+
+    def raise_deferred(self) -> None:
+        if self._error:
+            raise self._error
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        self.raise_deferred()
+
+
 def write_events(path: FileName, packets: Iterable[Events], size: tuple[int, int] | None = None) -> None:
     """Write packets that follow one another in time, holding only one in memory. `size` is width and height."""
     blosc = hdf5plugin.Blosc(cname="zstd", clevel=1, shuffle=hdf5plugin.Blosc.SHUFFLE)
-    with replacing(Path(path)) as partial, h5py.File(partial, "w") as file:
+    with replacing(Path(path)) as partial, _DeferringFile(partial, "w+") as disk, h5py.File(disk, "w") as file:
         t, x, y, p, index = (
             file.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(_CHUNK_ROWS,), **blosc)
             for name, dtype in _COLUMNS.items()
@@ -36,6 +64,7 @@ def write_events(path: FileName, packets: Iterable[Events], size: tuple[int, int
             _append(index, len(t) + np.searchsorted(times, 1000 * np.arange(len(index), times[-1] // 1000 + 1)))
             for column, values in ((t, times), (x, packet.x), (y, packet.y), (p, packet.on.view(np.uint8))):
                 _append(column, values)
+            disk.raise_deferred()
         _append(index, np.array([len(t)]))
         file["t_offset"] = np.int64(offset_us)
         if size:
