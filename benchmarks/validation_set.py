@@ -85,7 +85,7 @@ def _simulate(places: int, seed: int) -> Iterator[Query]:
         yield Query("tracking", _guessed(samples[0], *sharp, rng), snapshot.indoors, sharp)
         yield Query("false lock", _guessed(samples[1], 6 * sharp[0], 3 * rng.random(), rng), snapshot.indoors, sharp)
 
-        init_error, rig = (sharp if place % 3 == 0 else (0.5, 5.0)), snapshot.plate.camera
+        init_error, rig = (sharp if place % 3 == 0 else (0.5, 5.0)), snapshot.photo.camera
         if other := earlier.get(key := (rig.width, rig.height, snapshot.indoors)):
             yield Query("another place", replace(samples[2], events=other.events), snapshot.indoors, init_error)
         earlier[key] = samples[3]

@@ -7,7 +7,7 @@ import celloc
 from celloc.cli.main import main
 from celloc.datasets.simulated import FreshScenes
 from celloc.geometry.poses import level_camera, offset_pose, pose_distance
-from celloc.simulator.film import Plate
+from celloc.simulator.film import Photograph
 from celloc.simulator.raycast import MISS, Tracer
 from celloc.simulator.recording import DEFAULT_CAMERA, Recording, Scenario
 from celloc.simulator.scenes import SCENES, TRAINING_SCENES, VALIDATION_SCENES
@@ -41,9 +41,9 @@ def test_a_warped_frame_matches_one_cast_from_that_pose():
     SCENES["room"](builder, 0)
     tracer, lighting = Tracer(builder.solids()), Lighting.random(np.random.default_rng(0), True)
     pose, motion = level_camera([0, 0, 1.5], 1.0), np.array([0.06, 0.02, -0.05, 0.01, 0.02, 0.01])
-    plate = Plate.take(tracer, lighting, camera, pose, 20)
-    first, *_, last = plate.frames(lambda shares: offset_pose((1 - shares[:, None]) * motion))
-    earlier = Plate.take(tracer, lighting, camera, pose @ np.linalg.inv(offset_pose(motion)), 20)
+    photo = Photograph.take(tracer, lighting, camera, pose, 20)
+    first, *_, last = photo.frames(lambda shares: offset_pose((1 - shares[:, None]) * motion))
+    earlier = Photograph.take(tracer, lighting, camera, pose @ np.linalg.inv(offset_pose(motion)), 20)
     cast = earlier.log_brightness[20:-20, 20:-20]
     assert np.std(first - cast) < 0.3 * np.std(last - cast)
 

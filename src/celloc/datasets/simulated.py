@@ -1,11 +1,10 @@
 """The endless simulated data that the shipped model learns from."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from celloc.events.packet import WINDOW_US, Events
+from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import offset_pose, random_offsets
 from celloc.methods.base import Sample
@@ -15,73 +14,72 @@ from celloc.simulator.snapshots import Snapshot
 
 _SIZE = np.array([256, 144])
 # Larger and smaller sensors teach the network what events look like after they are scaled to its own size.
-_SENSOR_SCALES, _SENSOR_SHARES = (0.7, 1.0, 1.5, 2.0), (0.05, 0.6, 0.17, 0.18)
-_USES_OF_A_SNAPSHOT = 24
-_SNAPSHOTS_IN_USE = 400
-# Filming costs more than the rest of a sample, so each snapshot is filmed only once in a round.
-_SAMPLES_IN_A_ROUND = 1600
-_SNAPSHOTS_OF_A_SCENE = 2
-# Of all other films, and of those from large sensors outdoors, where events are so dense that their times say little.
-_UNTIMED_SHARES = (0.06, 0.45)
+_SENSOR_SCALES = (0.7, 1.0, 1.5, 2.0)
+_SENSOR_SHARES = (0.06, 0.68, 0.12, 0.14)
+# The shortest are those of the small views that a search over many places uses.
+_FOCAL_PIXELS = (125, 260, 480, 620, 850)
+_FOCAL_QUANTILES = (0, 0.2, 0.5, 0.88, 1)
+_SNAPSHOTS_OF_A_PLACE = 16
+_FILMS_OF_A_SNAPSHOT = 2
+_USES_OF_A_FILM = 3
+SAMPLES_OF_A_PLACE = _SNAPSHOTS_OF_A_PLACE * _FILMS_OF_A_SNAPSHOT * _USES_OF_A_FILM
+_ROUGH_GUESS_SHARE = 0.1
 
 
 class FreshScenes:
-    """Sample i films one of a few hundred snapshots, a set that moves on as i grows. Ask in rising order."""
+    """Sample i shows one of a few places, a set that moves on as i grows. Ask in rising order.
 
-    def __init__(self, seed: int) -> None:
+    A place's SLAM map costs more than all its samples, so few are in use at a time. With one, each run of
+    `SAMPLES_OF_A_PLACE` samples has its own place and shares no work with the others: that suits many loaders.
+    """
+
+    def __init__(self, seed: int, places_in_use: int = 12) -> None:
         self._seed = seed
-        self._snapshots: dict[int, Snapshot] = {}
-        self._films: dict[int, Events] = {}
-        self._round = 0
+        self._places_in_use = places_in_use
+        self._snapshots: dict[tuple[int, int], Snapshot] = {}
+        self._films: dict[tuple[int, int, int], Events] = {}
 
     def __call__(self, index: int, rng: np.random.Generator) -> Sample:
-        oldest = index // _USES_OF_A_SNAPSHOT
-        number = oldest + int(rng.integers(_SNAPSHOTS_IN_USE))
-        if number not in self._snapshots:
-            self._snapshots = {kept: snapshot for kept, snapshot in self._snapshots.items() if kept >= oldest}
-            self._snapshots[number] = _snapshot(TRAINING_SCENES, self._seed, number)
-        if self._round != index // _SAMPLES_IN_A_ROUND:
-            self._round, self._films = index // _SAMPLES_IN_A_ROUND, {}
-        if number not in self._films:
-            self._films[number] = random_film(
-                self._snapshots[number], np.random.default_rng([self._seed, number, self._round])
-            )
-        return sample_of(self._snapshots[number], self._films[number], rng)
+        oldest = index // SAMPLES_OF_A_PLACE
+        place = oldest + int(rng.integers(self._places_in_use))
+        view = place, int(rng.integers(_SNAPSHOTS_OF_A_PLACE))
+        film = *view, int(rng.integers(_FILMS_OF_A_SNAPSHOT))
+        if view not in self._snapshots:
+            self._snapshots = {key: kept for key, kept in self._snapshots.items() if key[0] >= oldest}
+            self._films = {key: kept for key, kept in self._films.items() if key[0] >= oldest}
+            self._snapshots[view] = _snapshot(TRAINING_SCENES, self._seed, *view)
+        snapshot = self._snapshots[view]
+        if film not in self._films:
+            self._films[film] = random_film(snapshot, np.random.default_rng([self._seed, *film, 1]))
+        metres = 0.12 * snapshot.distance if rng.random() < _ROUGH_GUESS_SHARE else 0
+        return sample_of(snapshot, self._films[film], rng, (max(metres, 0.5), 15 if metres else 5))
 
 
 def held_out_samples(count: int, seed: int) -> list[Sample]:
     """Samples from kinds of scene that `FreshScenes` never shows."""
     rng = np.random.default_rng(seed)
-    snapshots = (_snapshot(VALIDATION_SCENES, seed, number) for number in range(count))
+    snapshots = (_snapshot(VALIDATION_SCENES, seed, *divmod(number, 4)) for number in range(count))
     return [sample_of(snapshot, random_film(snapshot, rng), rng) for snapshot in snapshots]
 
 
-def _snapshot(scenes: Sequence[str], seed: int, number: int) -> Snapshot:
-    rng = np.random.default_rng([seed, number, 0, 1])
-    focal = 190 * 4.2 ** (rng.random() ** 0.8)
+def _snapshot(scenes: Sequence[str], seed: int, place: int, view: int) -> Snapshot:
+    rng = np.random.default_rng([seed, place, view, 0, 1])
+    focal = float(np.interp(rng.random(), _FOCAL_QUANTILES, _FOCAL_PIXELS))
     # The image is a part of a larger one, so its centre is anywhere near the optical axis.
     cx, cy = _SIZE / 2 + rng.normal(0, 0.07 * focal, 2)
     camera = Camera(_SIZE[0], _SIZE[1], focal, focal, cx, cy)
-    camera = camera.resized(*np.round(_SIZE * rng.choice(_SENSOR_SCALES, p=_SENSOR_SHARES)).astype(int).tolist())
-    place = number // _SNAPSHOTS_OF_A_SCENE
+    # A view with a short focal length has usually been scaled down.
+    scale = 2.0 if focal < 330 and rng.random() < 0.5 else rng.choice(_SENSOR_SCALES, p=_SENSOR_SHARES)
+    camera = camera.resized(*np.round(_SIZE * scale).astype(int).tolist())
     return Snapshot.take(scenes[place % len(scenes)], seed << 32 | place, camera, rng)
 
 
 def random_film(snapshot: Snapshot, rng: np.random.Generator) -> Events:
-    model = SensorModel.random(rng)
-    if rng.random() >= _UNTIMED_SHARES[bool(not snapshot.indoors and snapshot.plate.camera.width > _SIZE[0])]:
-        return snapshot.film(model, rng)
-    return _untimed(snapshot.film(replace(model, threshold=0.6 * model.threshold), rng), snapshot.plate.camera, rng)
+    return snapshot.film(SensorModel.random(rng), rng)
 
 
-def sample_of(snapshot: Snapshot, events: Events, rng: np.random.Generator) -> Sample:
-    guess = snapshot.T_map_camera @ offset_pose(random_offsets(rng, 1, 0.5, 5)[0])
-    return Sample(events, snapshot.point_map, snapshot.plate.camera, snapshot.T_map_camera, guess)
-
-
-def _untimed(events: Events, camera: Camera, rng: np.random.Generator) -> Events:
-    """What is left of events that were stored as frames: which pixels fired, and nothing of when or how often."""
-    fired = np.zeros((2, camera.height, camera.width), bool)
-    fired[events.on.view(np.uint8), events.y, events.x] = True
-    on, y, x = np.nonzero(fired)
-    return Events(rng.integers(WINDOW_US, size=len(x)), x, y, on, WINDOW_US)
+def sample_of(
+    snapshot: Snapshot, events: Events, rng: np.random.Generator, init_error: tuple[float, float] = (0.5, 5.0)
+) -> Sample:
+    guess = snapshot.T_map_camera @ offset_pose(random_offsets(rng, 1, *init_error)[0])
+    return Sample(events, snapshot.point_map, snapshot.photo.camera, snapshot.T_map_camera, guess)

@@ -16,7 +16,7 @@ _MIN_FRAMES, _MAX_FRAMES = 3, 20
 
 
 @dataclass(frozen=True, eq=False)
-class Plate:
+class Photograph:
     """A picture with a margin around the sensor's view."""
 
     camera: Camera
@@ -25,24 +25,24 @@ class Plate:
     inverse_depth: Array
 
     @classmethod
-    def take(cls, tracer: Tracer, lighting: Lighting, camera: Camera, T_map_camera: Array, margin: int) -> "Plate":
+    def take(cls, tracer: Tracer, lighting: Lighting, camera: Camera, T_map_camera: Array, margin: int) -> "Photograph":
         rays, _ = _optics(camera, margin)
         return cls(camera, margin, *photograph(tracer, lighting, camera, rays, T_map_camera))
 
-    def frames(self, T_earlier_plate: Callable[[Array], Array]) -> Iterator[Array]:
-        """Log brightness at even steps of an interval that ends at the plate's pose.
+    def frames(self, T_earlier_photo: Callable[[Array], Array]) -> Iterator[Array]:
+        """Log brightness at even steps of an interval that ends at the photo's pose.
 
         The argument gives the poses at shares of that interval, from 0 to 1. Faster motion gets more frames.
         """
         rays, pixels_per_ray = _optics(self.camera, self.margin)
-        start = T_earlier_plate(np.zeros(1))[0]
+        start = T_earlier_photo(np.zeros(1))[0]
         some = rays[::16, ::16] @ start[:3, :3].T + self.inverse_depth[::16, ::16, None] * start[:3, 3]
         travel = np.linalg.norm(some[..., :2] / np.maximum(some[..., 2:], 0.1) - rays[::16, ::16, :2], axis=-1)
         count = np.clip(np.percentile(travel, 75) * self.camera.fx / _PIXELS_PER_FRAME, _MIN_FRAMES, _MAX_FRAMES)
 
         flow = np.empty((2, self.inverse_depth.size), np.float32)
         sources = np.empty((self.camera.height, self.camera.width), np.int32)
-        for pose in T_earlier_plate(np.linspace(0, 1, int(count) + 1)).astype(np.float32):
+        for pose in T_earlier_photo(np.linspace(0, 1, int(count) + 1)).astype(np.float32):
             frame = np.empty(sources.shape, np.float32)
             sources.fill(-1)
             _flow(flow, rays.reshape(-1, 3), pixels_per_ray, self.inverse_depth.ravel(), pose)
@@ -53,7 +53,7 @@ class Plate:
 
 @lru_cache(maxsize=2)
 def _optics(camera: Camera, margin: int) -> tuple[Array, Array]:
-    """The plate's rays, and at each of them the 2x2 derivative of the pixel by the ray, as (4, pixels)."""
+    """The photo's rays, and at each of them the 2x2 derivative of the pixel by the ray, as (4, pixels)."""
     wide = camera.cropped(-margin, -margin, camera.width + 2 * margin, camera.height + 2 * margin)
     rays = wide.rays(wide.pixel_grid()).astype(np.float32)
     (xv, xu), (yv, yu) = np.gradient(rays[..., 0]), np.gradient(rays[..., 1])
@@ -73,7 +73,7 @@ def _flow(flow: Array, rays: Array, pixels_per_ray: Array, inverse_depth: Array,
 
 @compiled
 def _splat(sources: Array, flow: Array, inverse_depth: Array, margin: int) -> None:
-    """For each sensor pixel, the nearest plate pixel that lands on it."""
+    """For each sensor pixel, the nearest photo pixel that lands on it."""
     height, width = sources.shape
     nearness = inverse_depth.reshape(-1)
     for row in range(inverse_depth.shape[0]):
@@ -94,7 +94,7 @@ def _look_up(frame: Array, sources: Array, flow: Array, picture: Array, inverse_
         for u in range(width):
             source = int(sources[v, u])
             hole = source < 0
-            # What the plate does not show lies behind something: it moves with the farthest of its neighbours.
+            # What the photo does not show lies behind something: it moves with the farthest of its neighbours.
             for side in range(4 * hole):
                 step, found = 1, -1
                 while found < 0 and step < 128:

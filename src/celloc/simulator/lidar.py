@@ -1,10 +1,11 @@
-"""Range sensors, and the maps that are made from them."""
+"""A spinning LiDAR."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from celloc.arrays import Array
+from celloc.simulator.intensity import IntensityModel
 from celloc.simulator.raycast import MAX_SWELL_METRES, Tracer
 from celloc.simulator.solids import LIDAR
 
@@ -21,6 +22,7 @@ class Lidar:
     """Metres by which the width of the beam fattens things."""
     wander_degrees: float = 0.02
     """How far a pulse strays from the direction that is reported for it."""
+    intensity: IntensityModel = field(default_factory=IntensityModel)
 
     @classmethod
     def random(cls, rng: np.random.Generator, indoors: bool) -> "Lidar":
@@ -35,6 +37,7 @@ class Lidar:
             noise=0.004 * 7 ** rng.random(),
             swell=MAX_SWELL_METRES * rng.random() ** 2 * (0.3 if indoors else 1),
             wander_degrees=0.1 * rng.random() ** 2,
+            intensity=IntensityModel.random(rng),
         )
 
     def directions(self, rng: np.random.Generator, azimuths: tuple[float, float] = (-np.pi, np.pi)) -> Array:
@@ -46,15 +49,29 @@ class Lidar:
         flat, up = np.cos(elevation), np.broadcast_to(np.sin(elevation), azimuth.shape)
         return np.stack([flat * np.cos(azimuth), flat * np.sin(azimuth), up], axis=-1).reshape(-1, 3)
 
-    def measure(self, tracer: Tracer, origin: Array, directions: Array, rng: np.random.Generator) -> Array:
-        """The range along each unit vector, in map axes; NaN where no echo comes back."""
+    def measure(self, tracer: Tracer, origins: Array, directions: Array, rng: np.random.Generator) -> Array:
+        """(N, 2): the range and the intensity along each unit vector in map axes; NaN where no echo comes back.
+
+        The rays have one origin, or one each.
+        """
         strayed = directions + np.radians(self.wander_degrees) * rng.standard_normal(directions.shape, np.float32)
-        ranges, hits = tracer.cast(origin, strayed, LIDAR, self.swell)
+        ranges, hits = tracer.cast(origins, strayed, LIDAR, self.swell)
         echoed = (ranges < self.reach) & (rng.random(len(ranges)) < tracer.solids["echo"][hits])
-        return np.where(echoed, ranges + rng.normal(0, self.noise, len(ranges)), np.nan)
+        echoes = np.full((len(ranges), 2), np.nan, np.float32)
+        surfaces = (origins + strayed * ranges[:, None])[echoed]
+        echoes[echoed, 1] = self.intensity.of(tracer.solids, hits[echoed], surfaces, strayed[echoed], ranges[echoed])
+        echoes[echoed, 0] = (ranges + rng.normal(0, self.noise, len(ranges)))[echoed]
+        return echoes
 
     def sweep(self, tracer: Tracer, T_map_lidar: Array, rng: np.random.Generator) -> Array:
-        """One turn's points, in the LiDAR's frame."""
+        """One turn's (N, 4) points, in the LiDAR's frame, with their intensity."""
         directions = self.directions(rng)
-        points = directions * self.measure(tracer, T_map_lidar[:3, 3], directions @ T_map_lidar[:3, :3].T, rng)[:, None]
-        return points[np.isfinite(points[:, 0])]
+        echoes = self.measure(tracer, T_map_lidar[:3, 3], directions @ T_map_lidar[:3, :3].T, rng)
+        return echo_points(np.zeros(3), directions, echoes)
+
+
+def echo_points(origin: Array, directions: Array, echoes: Array) -> Array:
+    """(N, 4): the position and intensity of each echo that came back."""
+    echoed = np.isfinite(echoes[:, 0])
+    echoes = echoes[echoed]
+    return np.column_stack([origin + directions[echoed] * echoes[:, :1], echoes[:, 1]])

@@ -23,7 +23,7 @@ from celloc.geometry.poses import (
 from celloc.geometry.trajectory import Trajectory
 from celloc.maps.point_map import PointMap
 from celloc.maps.voxel_grid import VoxelGrid
-from celloc.simulator.film import Plate
+from celloc.simulator.film import Photograph
 from celloc.simulator.lidar import Lidar
 from celloc.simulator.raycast import Tracer
 from celloc.simulator.scenes import SCENES
@@ -118,8 +118,8 @@ class Recording:
         lighting = Lighting.random(rng, self.route.indoors)
         sensor = EventSensor(self.scenario.sensor, camera.width, camera.height, rng)
         for end_us in map(int, self.query_times_us):
-            plate = Plate.take(self._tracer, lighting, camera, self.truth.at(end_us), camera.width // 20)
-            frames = plate.frames(partial(self._motion_before, end_us))
+            photo = Photograph.take(self._tracer, lighting, camera, self.truth.at(end_us), camera.width // 20)
+            frames = photo.frames(partial(self._motion_before, end_us))
             yield sensor.watch(frames, end_us - WINDOW_US, end_us).in_order()
 
     @cached_property
@@ -127,7 +127,11 @@ class Recording:
         return EventsInMemory(Events.concatenate(list(self.packets())), (self.camera.width, self.camera.height))
 
     def scans(self) -> Iterator[tuple[Array, Array]]:
-        """`T_map_lidar` and the points in the LiDAR's frame, for each sweep of a mapping run along the route."""
+        """The sweeps without their intensity."""
+        return ((T_map_lidar, points[:, :3]) for T_map_lidar, points in self.sweeps())
+
+    def sweeps(self) -> Iterator[tuple[Array, Array]]:
+        """`T_map_lidar` and the (N, 4) points in the LiDAR's frame, for each sweep of a mapping run along the route."""
         rng, route = self._rng("scans"), self.route
         spacing = self.scenario.scan_spacing or (1.0 if route.indoors else 3.0)
         length = 2 * np.pi * route.radius if route.radius else self._length + 6
@@ -138,16 +142,20 @@ class Recording:
             yield T_map_lidar, self.scenario.lidar.sweep(self._tracer, T_map_lidar, rng)
 
     @cached_property
-    def points(self) -> Array:
-        """The map: all the sweeps, thinned to 2 cm indoors and 5 cm outdoors."""
+    def cloud(self) -> Array:
+        """The (N, 4) map with its intensity: all the sweeps, thinned to 2 cm indoors and 5 cm outdoors."""
         grid = VoxelGrid(0.02 if self.route.indoors else 0.05, np.zeros(3))
-        for T_map_lidar, points in self.scans():
-            grid.add(transform(T_map_lidar, points))
+        for T_map_lidar, points in self.sweeps():
+            grid.add(np.column_stack([transform(T_map_lidar, points[:, :3]), points[:, 3]]))
         return grid.points()
+
+    @property
+    def points(self) -> Array:
+        return self.cloud[:, :3]
 
     @cached_property
     def point_map(self) -> PointMap:
-        return PointMap(self.points)
+        return PointMap(self.points, self.cloud[:, 3])
 
     def _motion_before(self, end_us: int, shares: Array) -> Array:
         return invert(self.truth.at(end_us - WINDOW_US * (1 - shares))) @ self.truth.at(end_us)

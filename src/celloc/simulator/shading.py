@@ -11,6 +11,8 @@ from celloc.simulator.raycast import Tracer, leaf_shade
 from celloc.simulator.solids import CAMERA
 from celloc.simulator.textures import VARIANTS, atlas, texture_at
 
+_GRAIN_PER_METRE = 45
+
 
 @dataclass(frozen=True)
 class Lighting:
@@ -95,18 +97,7 @@ def _shade(
         nx, ny, nz, s, t = _normal_and_coordinates(solid, x, y, z)
         facing = (nx * dx + ny * dy + nz * dz) / np.sqrt(dx * dx + dy * dy + dz * dz)
         footprint = depth[i] * pixel_angle / np.sqrt(max(0.02, abs(facing)))
-        scale, shift = float(solid["texels_per_metre"]), 977.0 * solid["albedo"]
-        albedo = solid["albedo"] + solid["grain"] * texture_at(
-            images, solid["texture"] % VARIANTS, 45 * s + shift, 45 * t, 45 * footprint
-        )
-        if solid["gaps"] > 0:
-            albedo += (
-                2 * solid["contrast"] * (leaf_shade(scale * x, scale * y, scale * z) - 0.5) / (1 + scale * footprint)
-            )
-            albedo += solid["contrast"] * (leaf_shade(2 * x, 2 * y, 2 * z) - 0.5)
-        else:
-            pattern = texture_at(images, solid["texture"], scale * s + shift, scale * t + shift, scale * footprint)
-            albedo += solid["contrast"] * pattern
+        albedo = solid["albedo"] + _pattern(solid, images, (x, y, z), s, t, footprint)
         if solid["gloss"] > 0:
             mirrored = (dx + dy) - 2 * facing * (nx + ny), dz - 2 * facing * nz
             scenery = texture_at(
@@ -122,6 +113,48 @@ def _shade(
             lit *= 1 - dapple * min(1.0, max(0.0, 1.5 * overhead + 0.3))
         reflectance = np.exp(albedo)
         ambient[i], direct[i] = reflectance * (0.65 + 0.3 * nz + 0.1 * nx), reflectance * lit
+
+
+@compiled
+def surface_properties(
+    patterns: Array,
+    facings: Array,
+    points: Array,
+    directions: Array,
+    hits: Array,
+    solids: Array,
+    images: Array,
+    footprint: float,
+) -> None:
+    """Where unit rays hit: the pattern's log reflectance, averaged over a footprint in metres, and the cosine."""
+    for i in range(len(hits)):
+        solid = solids[hits[i]]
+        point = points[i, 0], points[i, 1], points[i, 2]
+        nx, ny, nz, s, t = _normal_and_coordinates(solid, *point)
+        patterns[i] = _pattern(solid, images, point, s, t, footprint)
+        facings[i] = abs(nx * directions[i, 0] + ny * directions[i, 1] + nz * directions[i, 2])
+
+
+@compiled
+def _pattern(solid: np.void, images: Array, point: tuple, s: float, t: float, footprint: float) -> float:
+    """What grain, leaves or print add to the solid's log reflectance at a point, whose place in the texture is s, t."""
+    x, y, z = point
+    scale = float(solid["texels_per_metre"])
+    # Each material starts elsewhere in the texture.
+    shift = 977.0 * solid["albedo"]
+    grain = solid["grain"] * texture_at(
+        images,
+        solid["texture"] % VARIANTS,
+        _GRAIN_PER_METRE * s + shift,
+        _GRAIN_PER_METRE * t,
+        _GRAIN_PER_METRE * footprint,
+    )
+    if solid["gaps"] > 0:
+        leaves = 2 * (leaf_shade(scale * x, scale * y, scale * z) - 0.5) / (1 + scale * footprint)
+        boughs = leaf_shade(2 * x, 2 * y, 2 * z) - 0.5
+        return grain + solid["contrast"] * (leaves + boughs)
+    printed = texture_at(images, solid["texture"], scale * s + shift, scale * t + shift, scale * footprint)
+    return grain + solid["contrast"] * printed
 
 
 @compiled
