@@ -1,4 +1,4 @@
-"""Removing the points that show through the gaps of a nearer surface."""
+"""Removing the points that the camera would not see: strays, and those that show through a nearer surface's gaps."""
 
 import cv2
 import numpy as np
@@ -6,56 +6,99 @@ import numpy as np
 from celloc.arrays import Array, compiled
 from celloc.geometry.camera import Camera
 from celloc.maps.point_map import PointMap
-from celloc.maps.render import FAR_METRES, render
+from celloc.maps.render import FAR_METRES, Rendering, render
 
-_REACH = 4
-_CELL = 4
-_MAX_REACH_CELLS = 8
+_REACH_PIXELS = 4
+_BLOCK_PIXELS = 4
+_MAX_REACH_BLOCKS = 12
 _NEARER = 1.15
+# A point is part of a surface if this many others lie within a few spacings of it, across the image and in depth.
+_NEIGHBOURS = 2
+_NEIGHBOUR_SPACINGS = 3.0
+_NEIGHBOUR_PIXELS = (6, 48)
+_NEIGHBOUR_DEPTH_SHARE = 0.03
 
 
-def visible_depth(point_map: PointMap, view: Camera, T_map_camera: Array, far: float = FAR_METRES) -> Array:
-    """Render depth, and drop each point that has much nearer ones in all four quadrants around it.
+def visible_points(point_map: PointMap, view: Camera, T_map_camera: Array, far: float = FAR_METRES) -> Rendering:
+    """Render, and drop each point that is alone, or that has much nearer ones in all four quadrants around it.
 
     No plane hides its own points under that rule, however steep it is. A point occludes as far as the gap to its
     neighbours in the map, so a near wall in a sparse map is as opaque as one in a dense map.
     """
-    depth, spacing = render(point_map, view, T_map_camera, far)
-    inverse = np.divide(1, depth, out=np.zeros_like(depth), where=depth > 0)
-    padded = cv2.copyMakeBorder(inverse, _REACH, 0, _REACH, 0, cv2.BORDER_CONSTANT)
-    quadrant_nearest = cv2.dilate(padded, np.ones((_REACH + 1, _REACH + 1), np.uint8), anchor=(0, 0))
-    wide = np.zeros((view.height // _CELL + 1, view.width // _CELL + 1, 4), np.float32)
-    _spread_sparse_points(wide, inverse, spacing, float(view.fx))
+    rendering = render(point_map, view, T_map_camera, far)
+    depth = rendering.depth
+    inverse = np.zeros_like(depth)
+    _invert_all_but_strays(inverse, depth, rendering.spacing, np.float32(view.fx))
+    padded = cv2.copyMakeBorder(inverse, _REACH_PIXELS, 0, _REACH_PIXELS, 0, cv2.BORDER_CONSTANT)
+    quadrant_nearest = cv2.dilate(padded, np.ones((_REACH_PIXELS + 1,) * 2, np.uint8), anchor=(0, 0))
+    wide = np.zeros((4, view.height // _BLOCK_PIXELS + 1, view.width // _BLOCK_PIXELS + 1), np.float32)
+    _spread_sparse_points(wide, inverse, rendering.spacing, float(view.fx))
     _drop_hidden(depth, inverse, quadrant_nearest, wide)
-    return depth
+    return rendering
+
+
+def visible_depth(point_map: PointMap, view: Camera, T_map_camera: Array, far: float = FAR_METRES) -> Array:
+    return visible_points(point_map, view, T_map_camera, far).depth
+
+
+@compiled
+def _invert_all_but_strays(inverse: Array, depth: Array, spacing: Array, focal: np.float32) -> None:
+    height, width = depth.shape
+    for v in range(height):
+        for u in range(width):
+            z = depth[v, u]
+            if z == 0:
+                continue
+            metres = np.float32(_NEIGHBOUR_SPACINGS) * spacing[v, u]
+            tolerance = metres + np.float32(_NEIGHBOUR_DEPTH_SHARE) * z
+            nearest, furthest = max(z - tolerance, np.float32(1e-3)), z + tolerance
+            reach = min(max(int(metres * focal / z), _NEIGHBOUR_PIXELS[0]), _NEIGHBOUR_PIXELS[1])
+            left, right = max(u - reach, 0), min(u + reach + 1, width)
+            neighbours = -1
+            # Rows are tried from the point's own outwards, so most points are settled by the first few.
+            for step in range(2 * reach + 1):
+                row = v + (step + 1) // 2 if step & 1 else v - step // 2
+                if 0 <= row < height:
+                    for column in range(np.uint32(left), np.uint32(right)):
+                        other = depth[np.uint32(row), column]
+                        neighbours += 1 if (other > nearest) & (other < furthest) else 0
+                if neighbours >= _NEIGHBOURS:
+                    inverse[v, u] = 1 / z
+                    break
 
 
 @compiled
 def _spread_sparse_points(wide: Array, inverse: Array, spacing: Array, focal: float) -> None:
-    """For each cell and quadrant, the largest inverse depth among the points whose gap reaches that far."""
-    rows, columns, _ = wide.shape
+    """For each quadrant and block of pixels, the largest inverse depth among the points whose gap reaches that far."""
+    _, rows, columns = wide.shape
     for v in range(inverse.shape[0]):
         for u in range(inverse.shape[1]):
-            gap = spacing[v, u] * focal * inverse[v, u]
-            if gap < 0.75 * _CELL:
+            nearness = inverse[v, u]
+            gap = spacing[v, u] * focal * nearness
+            if gap < 0.75 * _BLOCK_PIXELS:
                 continue
-            reach = min(int(1.3 * gap / _CELL + 0.7), _MAX_REACH_CELLS)
-            row, column = v // _CELL, u // _CELL
+            reach = min(int(1.3 * gap / _BLOCK_PIXELS + 0.7), _MAX_REACH_BLOCKS)
+            row, column = v // _BLOCK_PIXELS, u // _BLOCK_PIXELS
             for y in range(max(0, row - reach), min(rows, row + reach + 1)):
-                for x in range(max(0, column - reach), min(columns, column + reach + 1)):
-                    if y != row and x != column:
-                        quadrant = 2 * (y > row) + (x > column)
-                        wide[y, x, quadrant] = max(wide[y, x, quadrant], inverse[v, u])
+                if y == row:
+                    continue
+                quadrant = 2 if y > row else 0
+                for x in range(max(0, column - reach), column):
+                    wide[quadrant, y, x] = max(wide[quadrant, y, x], nearness)
+                for x in range(column + 1, min(columns, column + reach + 1)):
+                    wide[quadrant + 1, y, x] = max(wide[quadrant + 1, y, x], nearness)
 
 
 @compiled
 def _drop_hidden(depth: Array, inverse: Array, quadrant_nearest: Array, wide: Array) -> None:
     for v in range(depth.shape[0]):
         for u in range(depth.shape[1]):
-            if inverse[v, u] > 0:
+            if depth[v, u] > 0:
                 around = np.float32(np.inf)
                 for quadrant in range(4):
-                    close = quadrant_nearest[v + _REACH * (1 - quadrant // 2), u + _REACH * (1 - quadrant % 2)]
-                    around = min(around, max(close, wide[v // _CELL, u // _CELL, quadrant]))
-                if around > _NEARER * inverse[v, u]:
+                    row = v + _REACH_PIXELS * (1 - quadrant // 2)
+                    column = u + _REACH_PIXELS * (1 - quadrant % 2)
+                    far_around = wide[quadrant, v // _BLOCK_PIXELS, u // _BLOCK_PIXELS]
+                    around = min(around, max(quadrant_nearest[row, column], far_around))
+                if inverse[v, u] == 0 or around > _NEARER * inverse[v, u]:
                     depth[v, u] = 0

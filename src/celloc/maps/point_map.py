@@ -1,6 +1,7 @@
 """A point cloud cut into tiles, so that a view costs the same in a map of any size."""
 
 from collections.abc import Iterable, Iterator
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +14,11 @@ _COARSEST_BITS, _FINEST_BITS = 2, 9
 LEVEL_VOXELS = TILE_METRES / 2.0 ** np.arange(_COARSEST_BITS, _FINEST_BITS + 1)
 _LEVELS = len(LEVEL_VOXELS)
 _KEY_SHAPE = (1 << 22, 1 << 22, 1 << 18)
+_KEY_STEPS = np.array([_KEY_SHAPE[1] * _KEY_SHAPE[2], _KEY_SHAPE[2], 1])
 _CHUNK_POINTS = 1 << 21
-_MAX_SPACING_METRES = 0.25
+_MAX_SPACING_METRES = 0.6
+# A tile that holds a pole or a few strays only seems sparse, so none counts as much sparser than those around it.
+_SPARSER_THAN_AROUND = 1.8
 _INTENSITY_SAMPLE = 200_000
 _INTENSITY_PERCENTILES = (0.5, 99.5)
 
@@ -34,7 +38,9 @@ class PointMap:
         self.level_ends = _order_coarse_to_fine(rows, self.starts)
         self.intensity = _shades(rows[:, 3]) if rows.shape[1] > 3 else None
         self.local = np.ascontiguousarray(rows[:, :3])
-        self.spacing = _point_spacing(self.level_ends - self.starts[:-1, None])
+        self._corner = self.origins.min(axis=0) - TILE_METRES
+        self._keys = self._tile_keys(self.origins)
+        self.spacing = self._evened(_point_spacing(self.level_ends - self.starts[:-1, None]))
 
     def __len__(self) -> int:
         return len(self.local)
@@ -43,9 +49,43 @@ class PointMap:
         """(N, 3) float64 points of these tiles: all, or about one for each voxel of the given size, up to a metre."""
         level = np.count_nonzero(voxel_metres < LEVEL_VOXELS)
         starts = self.starts[:-1][tiles]
-        counts = self.level_ends[tiles, level] - starts
-        index = np.arange(counts.sum()) + np.repeat(starts - (counts.cumsum() - counts), counts)
-        return self.local[index] + np.repeat(self.origins[tiles], counts, axis=0)
+        ends = self.level_ends[tiles, level]
+        return self.local[_ranges(starts, ends)] + np.repeat(self.origins[tiles], ends - starts, axis=0)
+
+    def tiles_over(self, low: Array, high: Array) -> Array:
+        """The tiles that reach into this rectangle of x and y, at any height. The rest of the map costs nothing."""
+        low = np.maximum(low, self.bounds[0, :2]) // TILE_METRES * TILE_METRES
+        high = np.minimum(high, self.bounds[1, :2]) // TILE_METRES * TILE_METRES
+        if (low > high).any():
+            return np.empty(0, np.int64)
+        rows = np.arange(low[0], high[0] + 1, TILE_METRES)
+        firsts, lasts = (
+            self._tile_keys(np.column_stack(np.broadcast_arrays(rows, y, self._corner[2])))
+            for y in (low[1], high[1] + TILE_METRES)
+        )
+        return _ranges(np.searchsorted(self._keys, firsts), np.searchsorted(self._keys, lasts))
+
+    def _tile_keys(self, origins: Array) -> Array:
+        """Numbers that rise with x, then y, then z, as the tiles are stored."""
+        return ((origins - self._corner) / TILE_METRES).astype(np.int64) @ _KEY_STEPS
+
+    def _evened(self, spacing: Array) -> Array:
+        counts = np.diff(self.starts)
+        weighted = counts * np.log(spacing)
+        sums, weights = np.zeros((2, len(spacing)))
+        for step in product((-1, 0, 1), repeat=3):
+            wanted = self._keys + _KEY_STEPS @ step
+            found = np.minimum(np.searchsorted(self._keys, wanted), len(wanted) - 1)
+            exists = self._keys[found] == wanted
+            sums[exists] += weighted[found[exists]]
+            weights[exists] += counts[found[exists]]
+        return np.minimum(spacing, _SPARSER_THAN_AROUND * np.exp(sums / weights))
+
+
+def _ranges(starts: Array, ends: Array) -> Array:
+    """All the indices from each start to its end."""
+    counts = ends - starts
+    return np.arange(counts.sum()) + np.repeat(starts - (counts.cumsum() - counts), counts)
 
 
 def _chunks(points: ArrayLike | Iterator[Array], intensity: ArrayLike | None) -> Iterable[Array]:

@@ -1,4 +1,4 @@
-"""The map as a pinhole camera sees it."""
+"""The map's points as a pinhole camera sees them."""
 
 from typing import NamedTuple
 
@@ -12,8 +12,13 @@ NEAR_METRES = 0.2
 FAR_METRES = 120.0
 _TILE_RADIUS = TILE_METRES * 3**0.5 / 2
 # Merged scans can hold millions of points in one tile, many layers thick. Such a tile is drawn with coarser voxels.
-_CROWDED_POINTS, _CROWDED_NEAREST_METRES = 200_000, 6.0
+_CROWDED_POINTS = 200_000
+_CROWDED_NEAREST_METRES = 6.0
 _PIECE = 1024
+# A pixel of the z-buffer is one word, so that a minimum chooses all of it: from the top, the bits of the depth,
+# the spacing in these steps, and a byte of intensity.
+_SPACING_STEP_METRES = 1e-5
+_EMPTY = np.iinfo(np.uint64).max
 
 
 class Rendering(NamedTuple):
@@ -21,29 +26,37 @@ class Rendering(NamedTuple):
     """(height, width) float32: z of each pixel's nearest point, and 0 where there is none."""
     spacing: Array
     """Metres between that point and its neighbours in the map."""
+    intensity: Array | None
+    """That point's, as a byte, if the map has it."""
 
 
 def render(point_map: PointMap, view: Camera, T_map_camera: Array, far: float = FAR_METRES) -> Rendering:
     """A z-buffer with one pixel for each point. The view's lens distortion is not applied."""
     rotation = T_map_camera[:3, :3]
-    offsets = point_map.origins - T_map_camera[:3, 3]
-    tiles = _tiles_in_view((offsets + TILE_METRES / 2) @ rotation, view, far)
-    offsets = offsets[tiles]
+    tiles = _tiles_in_view(point_map, view, T_map_camera, far)
+    offsets = point_map.origins[tiles] - T_map_camera[:3, 3]
 
     nearest = np.linalg.norm(np.maximum(np.maximum(offsets, -offsets - TILE_METRES), 0), axis=1)
     crowded = point_map.level_ends[tiles, -1] - point_map.starts[tiles] > _CROWDED_POINTS
     pixel_metres = np.where(crowded, 1.4 * np.maximum(nearest, _CROWDED_NEAREST_METRES), 0.7 * nearest)
     pixel_metres /= max(view.fx, view.fy)
     levels = np.count_nonzero(pixel_metres[:, None] < LEVEL_VOXELS, axis=1)
-    levels = np.minimum(levels, len(LEVEL_VOXELS) - crowded)
-    spacing = np.maximum(point_map.spacing[tiles], crowded * LEVEL_VOXELS.take(levels, mode="clip"))
+    levels[crowded] = np.minimum(levels[crowded], len(LEVEL_VOXELS) - 1)
+    spacing = point_map.spacing[tiles]
+    spacing[crowded] = np.maximum(spacing[crowded], LEVEL_VOXELS[levels[crowded]])
 
     to_pixels = np.array([[view.fx, 0, view.cx + 0.5], [0, view.fy, view.cy + 0.5], [0, 0, 1]]) @ rotation.T
     shifts = (offsets @ to_pixels.T).astype(np.float32)
-    image = Rendering(*(np.full((view.height, view.width), empty, np.float32) for empty in (np.inf, 0)))
     spans = np.column_stack([point_map.starts[tiles], point_map.level_ends[tiles, levels]])
-    _draw(*image, point_map.local.ravel(), spans, shifts, spacing, to_pixels.astype(np.float32), float(far))
-    return image
+    tags = (spacing / _SPACING_STEP_METRES).astype(np.uint32) << 8
+    intensity = np.empty(0, np.uint8) if point_map.intensity is None else point_map.intensity
+    words = np.full((view.height, view.width), _EMPTY, np.uint64)
+    _draw(words, point_map.local.ravel(), intensity, spans, shifts, tags, to_pixels.astype(np.float32), float(far))
+
+    depth, spacings = np.empty((2, *words.shape), np.float32)
+    shades = np.empty(words.shape, np.uint8)
+    _unpack(words.ravel(), depth.ravel().view(np.uint32), spacings.ravel(), shades.ravel())
+    return Rendering(depth, spacings, None if point_map.intensity is None else shades)
 
 
 def depth_points(depth: Array, view: Camera) -> tuple[Array, Array]:
@@ -53,55 +66,62 @@ def depth_points(depth: Array, view: Camera) -> tuple[Array, Array]:
     return pixels, view.rays(pixels) * depth.ravel()[filled, None]
 
 
-def _tiles_in_view(centres: Array, view: Camera, far: float) -> Array:
-    inward = np.array(
-        [
-            [view.fx, 0, view.cx + 0.5],
-            [-view.fx, 0, view.width - view.cx],
-            [0, view.fy, view.cy + 0.5],
-            [0, -view.fy, view.height - view.cy],
-        ]
-    )
+def _tiles_in_view(point_map: PointMap, view: Camera, T_map_camera: Array, far: float) -> Array:
+    rotation = T_map_camera[:3, :3]
+    position = T_map_camera[:3, 3]
+    left, top = (-0.5 - view.cx) / view.fx, (-0.5 - view.cy) / view.fy
+    right, bottom = (view.width - view.cx) / view.fx, (view.height - view.cy) / view.fy
+
+    frustum = far * np.array([[0, 0, 0], [left, top, 1], [left, bottom, 1], [right, top, 1], [right, bottom, 1]])
+    frustum = frustum @ rotation.T + position
+    tiles = point_map.tiles_over(frustum.min(axis=0)[:2], frustum.max(axis=0)[:2])
+
+    centres = (point_map.origins[tiles] + (TILE_METRES / 2 - position)) @ rotation
+    inward = np.array([[1, 0, -left], [-1, 0, right], [0, 1, -top], [0, -1, bottom], [0, 0, 1]])
     inward /= np.linalg.norm(inward, axis=1, keepdims=True)
-    within = np.flatnonzero((centres[:, 2] > -_TILE_RADIUS) & (centres[:, 2] < far + _TILE_RADIUS))
-    return within[(inward @ centres[within].T > -_TILE_RADIUS).all(axis=0)]
+    return tiles[(inward @ centres.T > -_TILE_RADIUS).all(axis=0) & (centres[:, 2] < far + _TILE_RADIUS)]
 
 
 @compiled
 def _draw(
-    depth: Array,
-    spacing: Array,
-    coordinates: Array,
-    spans: Array,
-    shifts: Array,
-    tile_spacing: Array,
-    m: Array,
-    far: float,
+    words: Array, coordinates: Array, intensity: Array, spans: Array, shifts: Array, tags: Array, m: Array, far: float
 ) -> None:
     """Two loops over each piece of a tile: the first, without look-ups, runs on vector instructions."""
-    height, width = np.float32(depth.shape[0]), np.float32(depth.shape[1])
-    depths, spacings, stride = depth.reshape(-1), spacing.reshape(-1), np.int32(depth.shape[1])
-    pixels, zs, zero, near = (
-        np.empty(_PIECE, np.int32),
-        np.empty(_PIECE, np.float32),
-        np.float32(0),
-        np.float32(NEAR_METRES),
-    )
-    (ua, ub, uc), (va, vb, vc), (za, zb, zc), limit = m[0], m[1], m[2], np.float32(far)
+    height, width = np.float32(words.shape[0]), np.float32(words.shape[1])
+    stride = np.int32(words.shape[1])
+    flat = words.reshape(-1)
+    pixels = np.empty(_PIECE, np.int32)
+    depths = np.empty(_PIECE, np.float32)
+    depth_bits = depths.view(np.uint32)
+    no_intensity = np.zeros(_PIECE, np.uint8)
+    zero = np.float32(0)
+    nearest, furthest = np.float32(NEAR_METRES), np.float32(far)
+    (ua, ub, uc), (va, vb, vc), (za, zb, zc) = m[0], m[1], m[2]
     for tile in range(len(spans)):
         shift_u, shift_v, shift_z = shifts[tile, 0], shifts[tile, 1], shifts[tile, 2]
+        tag = np.uint64(tags[tile])
         for start in range(spans[tile, 0], spans[tile, 1], _PIECE):
-            count, piece = min(_PIECE, spans[tile, 1] - start), coordinates[3 * start :]
+            count = min(_PIECE, spans[tile, 1] - start)
+            piece = coordinates[3 * start :]
+            shades = intensity[start:] if len(intensity) else no_intensity
             for i in range(count):
                 a, b, c = piece[3 * i], piece[3 * i + 1], piece[3 * i + 2]
                 z = za * a + zb * b + zc * c + shift_z
                 u, v = (ua * a + ub * b + uc * c + shift_u) / z, (va * a + vb * b + vc * c + shift_v) / z
-                seen = (z > near) & (z < limit) & (u >= zero) & (u < width) & (v >= zero) & (v < height)
-                pixels[i] = np.int32(v if seen else zero) * stride + np.int32(u if seen else zero)
-                zs[i] = z if seen else np.float32(np.inf)
+                seen = (z > nearest) & (z < furthest) & (u >= zero) & (u < width) & (v >= zero) & (v < height)
+                pixel = np.int32(v if seen else zero) * stride + np.int32(u if seen else zero)
+                pixels[i] = pixel if seen else np.int32(-1)
+                depths[i] = z
             for i in range(count):
-                at = np.uint32(pixels[i])
-                held, gap = depths[at], spacings[at]
-                depths[at], spacings[at] = min(held, zs[i]), tile_spacing[tile] if zs[i] < held else gap
-    for i in range(len(depths)):
-        depths[i] = min(depths[i], limit) * np.float32(depths[i] < limit)
+                if pixels[i] >= 0:
+                    at = np.uint32(pixels[i])
+                    flat[at] = min(flat[at], np.uint64(depth_bits[i]) << np.uint64(32) | tag | np.uint64(shades[i]))
+
+
+@compiled
+def _unpack(words: Array, depth_bits: Array, spacings: Array, shades: Array) -> None:
+    for i in range(len(words)):
+        word = words[i] if words[i] != np.uint64(_EMPTY) else np.uint64(0)
+        depth_bits[i] = np.uint32(word >> np.uint64(32))
+        spacings[i] = np.float32(np.int32(np.uint32(word) >> np.uint32(8))) * np.float32(_SPACING_STEP_METRES)
+        shades[i] = np.uint8(word)

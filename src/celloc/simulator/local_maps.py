@@ -51,7 +51,7 @@ def merged_scans(
         lidar = replace(lidar, noise=0.014 * distance * rng.random())
     voxel = distance * 0.002 * 9 ** rng.random()
     drift = distance * 0.002 * rng.random() ** 2
-    rays_per_scan = int(_RAYS * 0.08 ** (rng.random() ** 1.5)) // count
+    rays_per_scan = int(_RAYS * 0.15 ** (rng.random() ** 1.5)) // count
     steepest = rng.uniform(0.1, 1.2)
     for _ in range(count):
         targets = view.rays(rng.random((rays_per_scan, 2)) * [view.width, view.height]) * distance

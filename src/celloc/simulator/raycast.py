@@ -153,6 +153,8 @@ def _solid_distance(solid: np.void, origin: tuple, direction: tuple, swell: floa
         return MISS
     if solid["gaps"] == 0:
         return enter
+    thickness = (leave - enter) * np.sqrt(square) / 2
+    gaps = solid["gaps"] + solid["fray"] * max(0.0, 1 - thickness * thickness) ** 2 if square > 0 else solid["gaps"]
     for step in range(_FOLIAGE_STEPS):
         t = enter + (leave - enter) * (step + 0.3) / (_FOLIAGE_STEPS + 1)
         x, y, z = origin[0] + t * direction[0], origin[1] + t * direction[1], origin[2] + t * direction[2]
@@ -160,7 +162,7 @@ def _solid_distance(solid: np.void, origin: tuple, direction: tuple, swell: floa
         clump = _lattice(0.9 * x + 1.3 * y, 1.3 * y - 0.9 * z, 1.3 * z + 0.9 * x) + _lattice(
             3 * x - 2 * z, 3 * y + 2 * x, 3 * z
         )
-        if 0.3 * clump + 0.4 * leaf_shade(leaves * x, leaves * y, leaves * z) > solid["gaps"]:
+        if 0.3 * clump + 0.4 * leaf_shade(leaves * x, leaves * y, leaves * z) > gaps:
             return t
     return MISS
 

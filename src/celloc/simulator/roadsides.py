@@ -67,7 +67,7 @@ def _grass(b: Builder) -> Material:
 
 
 def _leaves(b: Builder) -> Material:
-    return foliage(b, b.scale(3, 14))._replace(gaps=b.uniform(0.45, 0.68))
+    return foliage(b, b.scale(3, 14))._replace(gaps=b.uniform(0.42, 0.62), fray=b.uniform(0.15, 0.45))
 
 
 def _verge(b: Builder, end: float, edge: float, far_edge: float) -> None:

@@ -33,7 +33,10 @@ SOLID = np.dtype(
         ("shape", "f4", 5),
         ("seen_by", "i4"),
         ("texture", "i4"),
-        *((name, "f4") for name in ("albedo", "contrast", "texels_per_metre", "grain", "gloss", "gaps", "echo")),
+        *(
+            (name, "f4")
+            for name in ("albedo", "contrast", "texels_per_metre", "grain", "gloss", "gaps", "echo", "fray")
+        ),
     ]
 )
 
@@ -50,6 +53,8 @@ class Material(NamedTuple):
     """Above 0 the solid is foliage, and this much of it is air."""
     echo: float = 1.0
     """The share of LiDAR pulses that return."""
+    fray: float = 0.0
+    """How much more of foliage is air at its rim, which makes its outline ragged."""
 
 
 class Builder(random.Random):

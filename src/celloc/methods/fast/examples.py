@@ -8,8 +8,8 @@ from celloc.arrays import Array
 from celloc.events.time_surface import time_surfaces
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import change_between, invert, moved, offset_pose, transform
-from celloc.maps.occlusion import visible_depth
-from celloc.maps.render import depth_points, render
+from celloc.maps.occlusion import visible_points
+from celloc.maps.render import Rendering, depth_points, render
 from celloc.methods.base import NoPose, Sample
 from celloc.methods.fast.depth_input import cell_points, depth_input
 from celloc.methods.fast.motions import motion_metric, pixel_motions
@@ -23,7 +23,9 @@ _WRONG_POSES = 47
 # For each level, the least and the most that a wrong pose moves the image, in pixels.
 _WRONG_BY = ((2.0, 24.0), (0.7, 5.0))
 _MIN_CELLS = 150
-_MIN_EVENTS = 400
+_MIN_EVENTS = 300
+_THINNING_CHANCE = 0.12
+_NO_INTENSITY_CHANCE = 0.1
 
 
 def training_example(sample: Sample, settings: FastSettings, rng: np.random.Generator) -> Batch:
@@ -34,20 +36,20 @@ def training_example(sample: Sample, settings: FastSettings, rng: np.random.Gene
     T_camera_guess = invert(sample.T_map_camera) @ T_map_guess
     depth_view = _view_of_the_same(sample, view, invert(T_camera_guess), rng)
 
-    depth = visible_depth(sample.point_map, depth_view, T_map_guess)
-    if rng.random() < 0.3:
-        depth *= rng.random(depth.shape, np.float32) < rng.uniform(0.25, 1)
-    surfaces = time_surfaces(sample.events, sample.camera.width, sample.camera.height)
+    rendering = visible_points(sample.point_map, depth_view, T_map_guess)
+    if rng.random() < _THINNING_CHANCE:
+        rendering = _thinned(rendering, rng.uniform(0.25, 1), rng)
+    if rng.random() < _NO_INTENSITY_CHANCE:
+        rendering = rendering._replace(intensity=None)
+    surfaces = time_surfaces(sample.events, sample.camera.width, sample.camera.height, settings.events_per_pixel)
     events = event_input(surfaces[::-1] if rng.random() < 0.5 else surfaces, sample.camera, view)
     if rng.random() < 0.5:
-        depth, events, view, depth_view = (
-            cv2.flip(depth, 1),
-            cv2.flip(events, 1),
-            _mirrored(view),
-            _mirrored(depth_view),
-        )
+        rendering = _flipped(rendering)
+        events = cv2.flip(events, 1)
+        view = _mirrored(view)
+        depth_view = _mirrored(depth_view)
         T_camera_guess = T_camera_guess * np.outer([-1, 1, 1, 1], [-1, 1, 1, 1])
-    image, inverse_depth = depth_input(depth, depth_view.fx)
+    image, inverse_depth = depth_input(rendering, depth_view.fx, settings.surfaces)
 
     points = transform(T_camera_guess, cell_points(depth_view, np.arange(len(inverse_depth)), inverse_depth + 1e-6))
     usable = (inverse_depth > 0) & (points[:, 2] > 0.2)
@@ -56,14 +58,22 @@ def training_example(sample: Sample, settings: FastSettings, rng: np.random.Gene
     usable &= ((pixels > -0.5) & (pixels < [view.width - 0.5, view.height - 0.5])).all(axis=1)
     if usable.sum() < _MIN_CELLS or np.count_nonzero(events[..., 0]) < _MIN_EVENTS:
         raise NoPose("too little of the map or of the events is in the crop")
-    arrays = {
-        "events": events,
-        "depth": image,
-        "points": points,
-        "usable": usable,
-        "projections": _projections(points[usable][::4], view, rng),
+    # Half precision is more than the images have, and halves what loaders send and a replay buffer holds.
+    images = {"events": events, "depth": image}
+    targets = {"points": points, "usable": usable, "projections": _projections(points[usable][::4], view, rng)}
+    return {name: torch.from_numpy(array).half() for name, array in images.items()} | {
+        name: torch.from_numpy(np.ascontiguousarray(array, np.float32)) for name, array in targets.items()
     }
-    return {name: torch.from_numpy(np.ascontiguousarray(array, np.float32)) for name, array in arrays.items()}
+
+
+def _thinned(rendering: Rendering, share: float, rng: np.random.Generator) -> Rendering:
+    kept = rng.random(rendering.depth.shape, np.float32) < share
+    return rendering._replace(depth=rendering.depth * kept, spacing=rendering.spacing * np.float32(share**-0.5))
+
+
+def _flipped(rendering: Rendering) -> Rendering:
+    intensity = None if rendering.intensity is None else cv2.flip(rendering.intensity, 1)
+    return Rendering(cv2.flip(rendering.depth, 1), cv2.flip(rendering.spacing, 1), intensity)
 
 
 def _random_crop(camera: Camera, settings: FastSettings, rng: np.random.Generator) -> Camera:

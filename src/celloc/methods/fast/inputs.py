@@ -9,7 +9,7 @@ from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.events.time_surface import time_surfaces
 from celloc.geometry.camera import Camera
-from celloc.maps.occlusion import visible_depth
+from celloc.maps.occlusion import visible_points
 from celloc.maps.point_map import PointMap
 from celloc.methods.fast.depth_input import depth_input, mirrored_input
 from celloc.methods.fast.settings import FastSettings
@@ -28,9 +28,10 @@ class MapInput(NamedTuple):
 def map_input(
     point_map: PointMap, view: Camera, T_map_view: Array, settings: FastSettings, mirrored: bool = False
 ) -> MapInput:
-    depth = visible_depth(point_map, view, T_map_view)
-    image, inverse_depth = depth_input(depth, view.fx)
-    return MapInput(mirrored_input(image) if mirrored else image, inverse_depth, np.count_nonzero(depth) / depth.size)
+    points = visible_points(point_map, view, T_map_view)
+    image, inverse_depth = depth_input(points, view.fx, settings.surfaces)
+    depth_share = np.count_nonzero(points.depth) / points.depth.size
+    return MapInput(mirrored_input(image) if mirrored else image, inverse_depth, depth_share)
 
 
 class EventInput:
@@ -38,7 +39,7 @@ class EventInput:
 
     def __init__(self, events: Events, camera: Camera, settings: FastSettings) -> None:
         self._camera = camera
-        self._surfaces = time_surfaces(events, camera.width, camera.height)
+        self._surfaces = time_surfaces(events, camera.width, camera.height, settings.events_per_pixel)
 
     def image(self, view: Camera, mirrored: bool = False) -> Array:
         """The event encoder's input. A mirrored one is flipped left to right, and has its polarities swapped."""

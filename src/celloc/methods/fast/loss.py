@@ -17,8 +17,8 @@ _TOTAL_WEIGHT = 30
 
 
 def matching_loss(event_encoder: EventEncoder, depth_encoder: DepthEncoder, batch: Batch) -> Batch:
-    features = event_encoder(batch["events"])
-    cells, weights = depth_encoder(batch["depth"])
+    features = event_encoder(batch["events"].float())
+    cells, weights = depth_encoder(batch["depth"].float())
     losses = {}
     with torch.autocast(cells.device.type, enabled=False):
         for level, name in enumerate(("coarse", "fine")):

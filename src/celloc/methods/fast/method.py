@@ -28,7 +28,8 @@ class Fast(TrainableMethod):
 
     def __init__(self, settings: FastSettings) -> None:
         super().__init__(settings)
-        self.event_encoder, self.depth_encoder = EventEncoder(settings.channels), DepthEncoder(settings.channels)
+        self.event_encoder = EventEncoder(settings)
+        self.depth_encoder = DepthEncoder(settings)
         self.judge = CAUTIOUS_JUDGE
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 

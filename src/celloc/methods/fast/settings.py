@@ -68,6 +68,12 @@ class CovarianceSettings:
 class FastSettings:
     channels: tuple[int, int, int, int] = (16, 32, 48, 80)
     """Widths of the encoders at strides 2, 4, 8 and 16. The first two are also the lengths of the descriptors."""
+    blocks: tuple[int, int, int] = (1, 1, 1)
+    """Residual blocks at strides 4, 8 and 16."""
+    surfaces: bool = False
+    """Whether the map is shown as surfaces, with its intensity, and not only as points."""
+    events_per_pixel: float | None = None
+    """Of a window that holds more than this, only the latest part is used."""
     max_pixels: int = 640 * 480
     """Larger sensors are scaled down to this."""
     min_pixels: int = 400 * 300
