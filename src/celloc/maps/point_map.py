@@ -128,7 +128,7 @@ def _finite_chunks(chunks: Iterable[Array]) -> Iterator[Array]:
 
 
 def _tiled(chunks: Iterable[Array]) -> tuple[Array, Array, Array, Array]:
-    """From (3 or 4, N) chunks: the tiles' origins and first indices, the points grouped by tile, and the map's bounds."""
+    """From chunks of columns: the tiles' origins and first indices, the points grouped by tile, and the bounds."""
     parts, extremes, corner = [], [], None
     for columns in chunks:
         cells = np.floor(columns[:3] / TILE_METRES)

@@ -26,7 +26,7 @@ def write_recording(recording: Recording, folder: Path, init_error: tuple[float,
         _describe(recording, folder)
     packets = progress(recording.packets(), "Simulating", len(times), "window")
     write_events(events, packets, (recording.camera.width, recording.camera.height))
-    write_ply(points, recording.points)
+    write_ply(points, recording.cloud)
     write_camera(camera, recording.camera)
     write_tum(init, guesses)
     write_tum(truth, Trajectory(times, recording.truth.at(times)))

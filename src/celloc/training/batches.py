@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
+from itertools import islice
 
 import numpy as np
 from torch.utils.data import DataLoader, Dataset, default_collate
@@ -11,6 +12,7 @@ from celloc.methods.base import NoPose, Sample
 from celloc.methods.trainable import Batch, TrainableMethod
 from celloc.training.plan import Plan
 from celloc.training.process_group import ProcessGroup
+from celloc.training.replay import replayed
 
 Stream = Callable[[int, np.random.Generator], Sample]
 """Gives a run's index-th sample. Each process asks for indices in rising order."""
@@ -22,6 +24,15 @@ _TRAINING, _HELD_OUT = 0, 1
 def training_batches(
     method: TrainableMethod, stream: Stream, plan: Plan, group: ProcessGroup, first_step: int
 ) -> Iterator[Batch]:
+    fresh = _fresh_batches(method, stream, plan, group, first_step)
+    if not plan.settings.replay:
+        return fresh
+    return islice(replayed(fresh, plan.settings.replay, group.device), plan.steps - first_step)
+
+
+def _fresh_batches(
+    method: TrainableMethod, stream: Stream, plan: Plan, group: ProcessGroup, first_step: int
+) -> Iterator[Batch]:
     if plan.settings.workers:
         # A worker that is started afresh is sent all that it uses, and must not touch the GPU.
         method = deepcopy(method).cpu()
@@ -31,6 +42,7 @@ def training_batches(
         sampler=range(first_step, plan.steps),
         num_workers=plan.settings.workers,
         pin_memory=group.device.type == "cuda",
+        in_order=not plan.settings.replay,
     )
     for batch in loader:
         if isinstance(batch, InputError):

@@ -24,10 +24,12 @@ class TrainingData:
     """The length of an epoch; None if the stream never repeats."""
 
 
-def simulated_data(seed: int) -> TrainingData:
+def simulated_data(seed: int, replayed: bool = False) -> TrainingData:
     from celloc.datasets.simulated import FreshScenes, held_out_samples
 
-    return TrainingData(FreshScenes(seed), partial(held_out_samples, seed=seed), {"data": "simulated"})
+    # A replay buffer mixes the places itself.
+    stream = FreshScenes(seed, places_in_use=1) if replayed else FreshScenes(seed)
+    return TrainingData(stream, partial(held_out_samples, seed=seed), {"data": "simulated"})
 
 
 def recorded_data(scenes: Sequence[Scene], init_error: tuple[float, float]) -> TrainingData:

@@ -19,7 +19,7 @@ def train_models(data: DataSettings, model: ModelSettings, loop: LoopSettings, o
     guess_covariance(*loop.init_error)
     with joined_group(loop.device) as group:
         if data.simulated:
-            train_model(model, simulated_data(loop.seed), None, loop, out, group)
+            train_model(model, simulated_data(loop.seed, loop.replay > 0), None, loop, out, group)
             return
         grouped = families(find_scenes(data))
         require_files(sequence for scenes in grouped.values() for scene in scenes for sequence in scene.train)

@@ -70,8 +70,25 @@ def _take_weights(model: TrainableMethod, source: TrainableMethod, name: str) ->
     fitting = {key: value for key, value in source.state_dict().items() if key in own and own[key].shape == value.shape}
     if sum(value.numel() for value in fitting.values()) < 0.1 * sum(value.numel() for value in own.values()):
         raise InputError(f"{name}: its weights are for another network. Leave out --from, or --method and --set.")
-    model.load_state_dict(fitting, strict=False)
+    widened = {
+        key: _with_silent_inputs(value, own[key])
+        for key, value in source.state_dict().items()
+        if key in own and _has_more_inputs(own[key], value)
+    }
+    model.load_state_dict(fitting | widened, strict=False)
     if len(fitting) < len(own):
         print(f"{len(own) - len(fitting)} of {len(own)} tensors are not in {name}, and start at random.")
     elif isinstance(model, type(source)):
         model.judge = source.judge
+
+
+def _has_more_inputs(own: torch.Tensor, given: torch.Tensor) -> bool:
+    same_otherwise = own.shape[:1] + own.shape[2:] == given.shape[:1] + given.shape[2:]
+    return own.ndim == 4 and same_otherwise and own.shape[1] > given.shape[1]
+
+
+def _with_silent_inputs(given: torch.Tensor, own: torch.Tensor) -> torch.Tensor:
+    """A convolution that has gained input channels starts by ignoring them."""
+    widened = torch.zeros_like(own)
+    widened[:, : given.shape[1]] = given
+    return widened

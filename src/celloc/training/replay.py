@@ -35,11 +35,12 @@ class _ReplayBuffer:
         return {name: rows[slots] for name, rows in self._rows.items()}
 
 
-def replayed(fresh: Iterator[Batch], capacity: int, batch_size: int, device: torch.device) -> Iterator[Batch]:
+def replayed(fresh: Iterator[Batch], capacity: int, device: torch.device) -> Iterator[Batch]:
     """Endless batches. Fresh examples replace the oldest as fast as they come, so no two runs are the same."""
     first = next(fresh)
     buffer = _ReplayBuffer(first, capacity, device)
     buffer.add(first)
+    batch_size = buffer.added
     while buffer.added < min(_FIRST_BATCHES * batch_size, capacity) and (batch := next(fresh, None)):
         buffer.add(batch)
     with ThreadPoolExecutor(1) as loader:

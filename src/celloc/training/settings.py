@@ -29,6 +29,8 @@ class LoopSettings:
     """Samples in a step, over all processes. By default 2 for the paper's method, and otherwise 8."""
     workers: int = 0
     """Processes that load samples. A GPU needs a few."""
+    replay: int = 0
+    """Keep this many examples on the device, and learn from them again while the workers load. Runs then differ."""
     seed: int = 0
     """The same seed gives the same model."""
     init_error: tuple[float, float] = DEFAULT_INIT_ERROR
@@ -43,7 +45,7 @@ class LoopSettings:
     """auto is bfloat16 where the hardware has it."""
 
     def __post_init__(self) -> None:
-        least = {"steps": 1, "batch_size": 1, "workers": 0, "seed": 0, "held_out": 1, "validations": 1}
+        least = {"steps": 1, "batch_size": 1, "workers": 0, "replay": 0, "seed": 0, "held_out": 1, "validations": 1}
         for name, minimum in least.items():
             if (value := getattr(self, name)) is not None and value < minimum:
                 raise InputError(f"--{name.replace('_', '-')} is {value}. Give {minimum} or more.")
