@@ -2,19 +2,25 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import safetensors.torch
 import torch
 
 import celloc
 from celloc.cli.main import main
+from celloc.geometry.poses import pose_distance
 from celloc.methods.checkpoint import SHIPPED_MODEL, load_trainable, save_model
+from celloc.methods.fast.export import weightless_graph
 from celloc.methods.fast.method import Fast
+from celloc.methods.fast.onnx_encoders import new_session
 from celloc.methods.fast.settings import FastSettings
 from celloc.methods.judge import REASONS
+from celloc.methods.model_file import read_model_file
 
 FORMAT_1 = Path(__file__).with_name("format_1.safetensors")
 """Saved by celloc 0.1: a network of width 4 with random weights, and the judge of that release's model."""
@@ -29,10 +35,10 @@ def outputs(model, like, size=(48, 80)):
     return found
 
 
-def assert_close(found, expected):
+def assert_close(found, expected, atol=1e-4):
     for each, wanted in zip(found, expected, strict=True):
         assert each.flags.c_contiguous
-        np.testing.assert_allclose(each, wanted, atol=1e-4, strict=True)
+        np.testing.assert_allclose(each, wanted, atol=atol, strict=True)
 
 
 def first_query(recording, model):
@@ -120,3 +126,49 @@ def test_a_damaged_graph_is_refused(tmp_path):
     safetensors.torch.save_file(tensors, tmp_path / "bad.safetensors", metadata)
     with pytest.raises(celloc.InputError, match="do not fit fast"):
         celloc.load_model(tmp_path / "bad.safetensors")
+
+
+def is_int8(path):
+    graphs = read_model_file(path).graphs.values()
+    return all("QuantizeLinear" in {node.op_type for node in onnx.load_from_string(each).graph.node} for each in graphs)
+
+
+def test_the_shipped_model_runs_in_int8_and_finds_the_pose_of_its_float_network(recording):
+    assert is_int8(SHIPPED_MODEL)
+    integer, exact = first_query(recording, "fast"), first_query(recording, load_trainable())
+    assert integer.trusted
+    assert 0 < pose_distance(integer.T_map_camera, exact.T_map_camera)[0] < exact.sigma_m
+
+
+def test_int8_lasts_while_the_weights_do(tmp_path):
+    method, path = load_trainable(), tmp_path / "model.safetensors"
+    method.judge = replace(method.judge, sigma_scale=2.0)
+    save_model(method, path)
+    assert is_int8(path)
+    with torch.no_grad():
+        next(method.parameters()).mul_(10)
+    save_model(method, path)
+    assert_close(outputs(celloc.load_model(path), method), outputs(method, method), atol=1e-2)
+
+
+@pytest.mark.parametrize(("outlier", "survives_rounding"), [(1, True), (1e4, False)])
+def test_a_network_is_saved_in_int8_unless_rounding_spoils_it(outlier, survives_rounding):
+    torch.manual_seed(0)
+    layers = [torch.nn.Conv2d(4, 8, 1), torch.nn.BatchNorm2d(8), torch.nn.ReLU(), torch.nn.Conv2d(8, 8, 1)]
+    network = ChannelsLast(*layers).eval()
+    with torch.no_grad():
+        # A channel that nothing reads, whose range leaves no steps for the others.
+        layers[1].weight[0] = outlier
+        layers[1].bias[0] = outlier
+        layers[3].weight[:, 0] = 0
+    images = list(np.random.default_rng(0).normal(size=(2, 16, 16, 4)).astype(np.float32))
+    graph = weightless_graph(network, images)
+    assert (b"QuantizeLinear" in graph) == survives_rounding
+    session = new_session(graph, {name: tensor.numpy() for name, tensor in network.state_dict().items()})
+    expected = network(torch.from_numpy(images[0][None])).detach()
+    np.testing.assert_allclose(session.run(None, {"image": images[0][None]})[0], expected, atol=0.03)
+
+
+class ChannelsLast(torch.nn.Sequential):
+    def forward(self, image):
+        return super().forward(image.permute(0, 3, 1, 2))

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +19,7 @@ from celloc.methods.changes import changed, settings_fields
 from celloc.methods.model_file import Header, ModelFile, read_header, read_model_file, write_model_file
 
 if TYPE_CHECKING:
-    from celloc.methods.trainable import TrainableMethod
+    from celloc.methods.trainable import Batch, TrainableMethod
 
 SHIPPED_MODEL = Path(__file__).with_name("fast") / "weights.safetensors"
 BEST = "best.safetensors"
@@ -59,7 +60,8 @@ def load_trainable(model: str | Path = "fast", method_type: "type[TrainableMetho
     changes = split_changes(model)[1]
     try:
         settings = changed(msgspec.convert(header.settings, method_type.settings_type), changes)
-        return method_type.restored(settings, header.judge, read_model_file(path, "pt").weights)
+        stored = read_model_file(path, "pt")
+        return method_type.restored(settings, header.judge, stored.weights, stored.graphs)
     except msgspec.MsgspecError as error:
         raise _misfit(path, header) from error
     except RuntimeError as error:
@@ -70,8 +72,12 @@ def load_trainable(model: str | Path = "fast", method_type: "type[TrainableMetho
         raise _misfit(path, header) from error
 
 
-def save_model(method: "TrainableMethod", path: str | Path) -> None:
-    write_model_file(Path(path), _model_file(method))
+def save_model(method: "TrainableMethod", path: str | Path, examples: "Sequence[Batch]" = ()) -> None:
+    """With some training batches as `examples`, a `fast` model is saved to run in int8.
+
+    It stays so through loading and saving, for as long as its weights do not change.
+    """
+    write_model_file(Path(path), _model_file(method, examples))
 
 
 def split_changes(model: str | Path) -> tuple[str, list[str]]:
@@ -121,9 +127,9 @@ def method_name(method_type: "type[TrainableMethod]") -> str:
     return next((name for name, built_in in _BUILT_IN.items() if built_in == path), path)
 
 
-def _model_file(method: "TrainableMethod") -> ModelFile:
+def _model_file(method: "TrainableMethod", examples: "Sequence[Batch]" = ()) -> ModelFile:
     header = Header(method_name(type(method)), settings_fields(method.settings), method.judge)
-    return ModelFile(header, method.state_dict(), method.onnx_graphs())
+    return ModelFile(header, method.state_dict(), method.current_graphs(examples))
 
 
 def _exported_now(model: str | Path) -> ModelFile:

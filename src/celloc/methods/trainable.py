@@ -1,6 +1,8 @@
 """What a method offers to the training loop."""
 
+import hashlib
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,6 +28,7 @@ class TrainableMethod(torch.nn.Module, Method):
     def __init__(self, settings: Any) -> None:
         super().__init__()
         self.settings = settings
+        self._graphs_by_weights: dict[bytes, dict[str, bytes]] = {}
 
     @classmethod
     def starting_settings(cls, name: str | None, recipe: str | None, inherited: Any) -> Any:
@@ -33,15 +36,28 @@ class TrainableMethod(torch.nn.Module, Method):
         return inherited or cls.settings_type()
 
     @classmethod
-    def restored(cls, settings: Any, judge: Judge, weights: dict[str, Any]) -> Self:
+    def restored(cls, settings: Any, judge: Judge, weights: dict[str, Any], graphs: dict[str, bytes]) -> Self:
         """From the contents of a checkpoint. Raises a `RuntimeError` if the weights do not fit the settings."""
         method = cls(settings)
         method.load_state_dict({name: torch.as_tensor(weight) for name, weight in weights.items()})
         method.judge = judge
+        if graphs:
+            method._graphs_by_weights = {method._weights_digest(): graphs}
         return method.eval()
 
-    def onnx_graphs(self) -> dict[str, bytes]:
-        """What a checkpoint needs, besides the weights, to run without PyTorch."""
+    def current_graphs(self, examples: Sequence[Batch] = ()) -> dict[str, bytes]:
+        """Those of `onnx_graphs`. Without examples, the loaded ones are kept while the weights are the same."""
+        loaded = None if examples else self._graphs_by_weights.get(self._weights_digest())
+        return loaded or self.onnx_graphs(examples)
+
+    def _weights_digest(self) -> bytes:
+        digest = hashlib.sha256()
+        for tensor in self.state_dict().values():
+            digest.update(tensor.cpu().float().numpy().tobytes())
+        return digest.digest()
+
+    def onnx_graphs(self, examples: Sequence[Batch] = ()) -> dict[str, bytes]:
+        """What a checkpoint needs, besides the weights, to run without PyTorch. `examples` show typical inputs."""
         return {}
 
     @property

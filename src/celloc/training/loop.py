@@ -90,12 +90,12 @@ class _Monitor:
         best = losses["loss"] < (math.inf if progress.best_loss is None else progress.best_loss)
         if best:
             progress.best_loss, progress.best_step = losses["loss"], progress.step
-            save_model(self.stepper.method, self.out / BEST)
+            save_model(self.stepper.method, self.out / BEST, self.held_out)
         self.log.held_out_line(progress.step, losses, best)
 
     def _save(self) -> None:
         # The state goes last: whatever it says was done is on the disk.
-        save_model(self.stepper.method, self.out / LAST)
+        save_model(self.stepper.method, self.out / LAST, self.held_out)
         save_state(self.out / STATE, self.stepper.method, self.stepper.optimizer, self.progress)
         self.saved_at = time.monotonic()
 

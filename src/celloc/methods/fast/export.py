@@ -2,35 +2,48 @@
 
 import io
 import warnings
+from collections.abc import Sequence
 from copy import deepcopy
 
 import onnx
 import torch
 from torch import nn
 
-from celloc.methods.fast.network import DepthEncoder, EventEncoder
-from celloc.methods.fast.torch_encoders import DepthInference, EventInference
+from celloc.arrays import Array
 
 _OPSET = 18
 _TRACED_SIZE = (64, 96)
 
 
-def encoder_graphs(event_encoder: EventEncoder, depth_encoder: DepthEncoder) -> dict[str, bytes]:
-    """One graph for each method of `Encoders`. Their weights are left out, and named as in `Fast.state_dict`."""
-    return {"events": _graph(EventInference(event_encoder)), "depth": _graph(DepthInference(depth_encoder))}
+def weightless_graph(module: nn.Module, images: Sequence[Array] = ()) -> bytes:
+    """A graph that names its weights as the module's `state_dict` does, and holds none of them.
+
+    With typical images, its convolutions are in int8, unless that changes their outputs too much.
+    """
+    model = _traced(module)
+    if len(images):
+        from celloc.methods.fast.quantization import quantized
+
+        model = quantized(model, images) or model
+    stored = module.state_dict()
+    for weight in model.graph.initializer:
+        if weight.name in stored:
+            onnx.external_data_helper.set_external_data(weight, location=weight.name)
+            weight.ClearField("raw_data")
+    return model.SerializeToString()
 
 
-def _graph(module: nn.Module) -> bytes:
+def _traced(module: nn.Module) -> onnx.ModelProto:
     module = deepcopy(module).cpu().eval()
     stem = next(layer for layer in module.modules() if isinstance(layer, nn.Conv2d))
     image = torch.zeros(1, *_TRACED_SIZE, stem.in_channels)
-    traced = io.BytesIO()
-    # Tracing takes 0.3 s. The newer exporter takes 15 s, and training saves often.
+    file = io.BytesIO()
+    # Tracing takes 0.15 s. The newer exporter takes 8 s, and training saves often.
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         torch.onnx.export(
             module,
             (image,),
-            traced,  # type: ignore[arg-type]
+            file,  # type: ignore[arg-type]
             dynamo=False,
             opset_version=_OPSET,
             input_names=["image"],
@@ -39,9 +52,6 @@ def _graph(module: nn.Module) -> bytes:
             # Otherwise weights that happen to be equal are merged.
             keep_initializers_as_inputs=True,
         )
-    model = onnx.load_from_string(traced.getvalue())
+    model = onnx.load_from_string(file.getvalue())
     del model.graph.input[1:]
-    for weight in model.graph.initializer:
-        onnx.external_data_helper.set_external_data(weight, location="checkpoint")
-        weight.ClearField("raw_data")
-    return model.SerializeToString()
+    return model

@@ -40,7 +40,7 @@ class ExportedFast(Method):
         require("train", f"The device {device!r}")
         from celloc.methods.fast.method import Fast
 
-        return Fast.restored(self.settings, self.judge, self._weights).on_device(device)
+        return Fast.restored(self.settings, self.judge, self._weights, self._graphs).on_device(device)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy, as for another process, starts sessions of its own."""

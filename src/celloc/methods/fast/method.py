@@ -1,5 +1,7 @@
 """The `fast` method in PyTorch, as it is trained. `exported.py` runs it without."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 
@@ -8,17 +10,18 @@ from celloc.geometry.camera import Camera
 from celloc.maps.point_map import PointMap
 from celloc.methods.base import Prior, Sample, Solution
 from celloc.methods.fast.examples import training_example
-from celloc.methods.fast.export import encoder_graphs
+from celloc.methods.fast.export import weightless_graph
 from celloc.methods.fast.loss import matching_loss
 from celloc.methods.fast.network import DepthEncoder, EventEncoder
 from celloc.methods.fast.settings import FastSettings
 from celloc.methods.fast.solve import solve
-from celloc.methods.fast.torch_encoders import TorchEncoders
+from celloc.methods.fast.torch_encoders import DepthInference, EventInference, TorchEncoders
 from celloc.methods.fast.trust import CAUTIOUS_JUDGE, REGRESSIONS
 from celloc.methods.muon import Muon
 from celloc.methods.trainable import Batch, TrainableMethod
 
 _WARM_UP_STEPS, _DECAY_SHARE = 60, 0.7
+_CALIBRATION_IMAGES = 32
 
 
 class Fast(TrainableMethod):
@@ -42,8 +45,13 @@ class Fast(TrainableMethod):
     ) -> Solution:
         return solve(self.encoders, self.settings, events, point_map, camera, prior, rng)
 
-    def onnx_graphs(self) -> dict[str, bytes]:
-        return encoder_graphs(self.event_encoder, self.depth_encoder)
+    def onnx_graphs(self, examples: Sequence[Batch] = ()) -> dict[str, bytes]:
+        modules = {"events": EventInference(self.event_encoder), "depth": DepthInference(self.depth_encoder)}
+        graphs = {}
+        for name, module in modules.items():
+            images = [image.float().cpu().numpy() for batch in examples for image in batch[name]]
+            graphs[name] = weightless_graph(module, images[:_CALIBRATION_IMAGES])
+        return graphs
 
     def prepare(self, sample: Sample, rng: np.random.Generator) -> Batch:
         return training_example(sample, self.settings, rng)

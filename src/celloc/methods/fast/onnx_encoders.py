@@ -18,8 +18,8 @@ class OnnxEncoders:
     def __init__(self, graphs: dict[str, bytes], weights: dict[str, Array]) -> None:
         """Raises a `ValueError` if the graphs are damaged, or do not fit the weights."""
         try:
-            self._events = _session(graphs["events"], weights, "event_encoder.")
-            self._depth = _session(graphs["depth"], weights, "depth_encoder.")
+            self._events = new_session(graphs["events"], weights)
+            self._depth = new_session(graphs["depth"], weights)
         except Exception as error:  # ONNX Runtime's errors have no common base.
             raise ValueError(f"The graphs cannot be run: {error}") from error
 
@@ -32,14 +32,14 @@ class OnnxEncoders:
         return coarse[0], fine[0], weights[0]
 
 
-def _session(graph: bytes, weights: dict[str, Array], prefix: str) -> onnxruntime.InferenceSession:
+def new_session(graph: bytes, weights: dict[str, Array]) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _LOG_ONLY_FATAL
     # The two encoders run side by side, so each gets half of the threads.
     options.intra_op_num_threads = min(max(1, thread_count() // 2), _MAX_THREADS)
     # A thread that spins while it waits takes the core from the one that it waits for.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    names = [name for name in weights if name.startswith(prefix) and name.encode() in graph]
-    values = [onnxruntime.OrtValue.ortvalue_from_numpy(weights[name]) for name in names]
-    options.add_external_initializers(names, values)
+    # To the graph, each weight is a file of its name.
+    arrays = list(weights.values())
+    options.add_external_initializers_from_files_in_memory(list(weights), arrays, [each.nbytes for each in arrays])
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
