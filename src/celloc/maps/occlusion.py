@@ -1,4 +1,4 @@
-"""Removing the points that the camera would not see: strays, and those that show through a nearer surface's gaps."""
+"""Removing the points that the camera would not see: strays, its trail, and what shows through a surface's gaps."""
 
 import cv2
 import numpy as np
@@ -7,6 +7,7 @@ from celloc.arrays import Array, compiled
 from celloc.geometry.camera import Camera
 from celloc.maps.point_map import PointMap
 from celloc.maps.render import FAR_METRES, Rendering, render
+from celloc.maps.trails import trail_around
 
 _REACH_PIXELS = 4
 _BLOCK_PIXELS = 4
@@ -25,7 +26,7 @@ def visible_points(point_map: PointMap, view: Camera, T_map_camera: Array, far: 
     No plane hides its own points under that rule, however steep it is. A point occludes as far as the gap to its
     neighbours in the map, so a near wall in a sparse map is as opaque as one in a dense map.
     """
-    rendering = render(point_map, view, T_map_camera, far)
+    rendering = render(point_map, view, T_map_camera, far, trail_around(point_map, T_map_camera[:3, 3]))
     depth = rendering.depth
     inverse = np.zeros_like(depth)
     _invert_all_but_strays(inverse, depth, rendering.spacing, np.float32(view.fx))

@@ -47,10 +47,12 @@ class PointMap:
 
     def points(self, voxel_metres: float = 0.0, tiles: Array | slice = np.s_[:]) -> Array:
         """(N, 3) float64 points of these tiles: all, or about one for each voxel of the given size, up to a metre."""
-        level = np.count_nonzero(voxel_metres < LEVEL_VOXELS)
-        starts = self.starts[:-1][tiles]
-        ends = self.level_ends[tiles, level]
+        starts, ends = self._spans(voxel_metres, tiles)
         return self.local[_ranges(starts, ends)] + np.repeat(self.origins[tiles], ends - starts, axis=0)
+
+    def indices(self, voxel_metres: float = 0.0, tiles: Array | slice = np.s_[:]) -> Array:
+        """Where those points are in `local` and `intensity`."""
+        return _ranges(*self._spans(voxel_metres, tiles))
 
     def tiles_over(self, low: Array, high: Array) -> Array:
         """The tiles that reach into this rectangle of x and y, at any height. The rest of the map costs nothing."""
@@ -64,6 +66,9 @@ class PointMap:
             for y in (low[1], high[1] + TILE_METRES)
         )
         return _ranges(np.searchsorted(self._keys, firsts), np.searchsorted(self._keys, lasts))
+
+    def _spans(self, voxel_metres: float, tiles: Array | slice) -> tuple[Array, Array]:
+        return self.starts[:-1][tiles], self.level_ends[tiles, np.count_nonzero(voxel_metres < LEVEL_VOXELS)]
 
     def _tile_keys(self, origins: Array) -> Array:
         """Numbers that rise with x, then y, then z, as the tiles are stored."""

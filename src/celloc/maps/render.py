@@ -30,8 +30,10 @@ class Rendering(NamedTuple):
     """That point's, as a byte, if the map has it."""
 
 
-def render(point_map: PointMap, view: Camera, T_map_camera: Array, far: float = FAR_METRES) -> Rendering:
-    """A z-buffer with one pixel for each point. The view's lens distortion is not applied."""
+def render(
+    point_map: PointMap, view: Camera, T_map_camera: Array, far: float = FAR_METRES, left_out: Array | None = None
+) -> Rendering:
+    """A z-buffer with one pixel for each point, but for those that `left_out` marks. There is no lens distortion."""
     rotation = T_map_camera[:3, :3]
     tiles = _tiles_in_view(point_map, view, T_map_camera, far)
     offsets = point_map.origins[tiles] - T_map_camera[:3, 3]
@@ -50,8 +52,19 @@ def render(point_map: PointMap, view: Camera, T_map_camera: Array, far: float = 
     spans = np.column_stack([point_map.starts[tiles], point_map.level_ends[tiles, levels]])
     tags = (spacing / _SPACING_STEP_METRES).astype(np.uint32) << 8
     intensity = np.empty(0, np.uint8) if point_map.intensity is None else point_map.intensity
+    left_out = np.empty(0, bool) if left_out is None else left_out
     words = np.full((view.height, view.width), _EMPTY, np.uint64)
-    _draw(words, point_map.local.ravel(), intensity, spans, shifts, tags, to_pixels.astype(np.float32), float(far))
+    _draw(
+        words,
+        point_map.local.ravel(),
+        intensity,
+        left_out,
+        spans,
+        shifts,
+        tags,
+        to_pixels.astype(np.float32),
+        float(far),
+    )
 
     depth, spacings = np.empty((2, *words.shape), np.float32)
     shades = np.empty(words.shape, np.uint8)
@@ -84,7 +97,15 @@ def _tiles_in_view(point_map: PointMap, view: Camera, T_map_camera: Array, far: 
 
 @compiled
 def _draw(
-    words: Array, coordinates: Array, intensity: Array, spans: Array, shifts: Array, tags: Array, m: Array, far: float
+    words: Array,
+    coordinates: Array,
+    intensity: Array,
+    left_out: Array,
+    spans: Array,
+    shifts: Array,
+    tags: Array,
+    m: Array,
+    far: float,
 ) -> None:
     """Two loops over each piece of a tile: the first, without look-ups, runs on vector instructions."""
     height, width = np.float32(words.shape[0]), np.float32(words.shape[1])
@@ -112,6 +133,9 @@ def _draw(
                 pixel = np.int32(v if seen else zero) * stride + np.int32(u if seen else zero)
                 pixels[i] = pixel if seen else np.int32(-1)
                 depths[i] = z
+            if len(left_out):
+                for i in range(count):
+                    pixels[i] = np.int32(-1) if left_out[start + i] else pixels[i]
             for i in range(count):
                 if pixels[i] >= 0:
                     at = np.uint32(pixels[i])

@@ -1,0 +1,141 @@
+"""The trail that a camera is in: what a person or vehicle left in a z-up map by moving along the same route.
+
+What stands still hides the ground under it, and has no camera inside it. So a long band that is filled to the height
+of a body, over smooth ground that was scanned all the same, is left out of the view of a camera that is in it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from weakref import WeakKeyDictionary, proxy
+
+import cv2
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.maps.height_grid import GROUND_ROUGHNESS_METRES, HeightGrid
+from celloc.maps.point_map import PointMap
+
+# A guess that is this near to a trail may be of a camera in it.
+_REACH_METRES = 0.65
+_BELOW_METRES = 0.9
+# Trails are found once for all cameras in a square, as far as they might see them.
+_SQUARE_METRES = 16.0
+_SURROUNDINGS_METRES = 64.0
+_SQUARES_KEPT = 8
+_CELL_SPACINGS = 2.0
+_CELL_METRES = (0.1, 0.5)
+_BODY_METRES = (0.3, 1.8)
+_LEAST_LENGTH_WIDTHS = 5.0
+_OPEN_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class _Mover:
+    """The kind of band that something leaves, in metres."""
+
+    least_width: float
+    """Narrower bands may be fences, or walls in a noisy map."""
+    least_length: float
+    greatest_height: float
+    stride: float
+    """How far it may get between two sweeps."""
+    least_layers: int
+
+
+_MOVERS = (
+    _Mover(least_width=1.0, least_length=12.0, greatest_height=4.2, stride=1.6, least_layers=1),
+    _Mover(least_width=0.35, least_length=3.0, greatest_height=2.25, stride=0.25, least_layers=3),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trail:
+    point_map: PointMap
+    grid: HeightGrid
+    footprint: Array
+    """Whether each cell of the grid is under it."""
+    height: float
+
+    def holds(self, position: Array) -> bool:
+        row, column = self.grid.cells(position[None])[0]
+        reach = round(_REACH_METRES / self.grid.cell_metres)
+        near = self.footprint[row - reach : row + reach + 1, column - reach : column + reach + 1]
+        return bool(near.any()) and position[2] - self.grid.ground[row, column] < self.height + _BELOW_METRES
+
+    @cached_property
+    def points(self) -> Array:
+        """Whether each point of the map belongs to it."""
+        corners = self.grid.corner + self.grid.cell_metres * np.argwhere(self.footprint)
+        tiles = self.point_map.tiles_over(corners.min(axis=0), corners.max(axis=0) + self.grid.cell_metres)
+        points = self.point_map.points(tiles=tiles)
+        cells = tuple(self.grid.cells(points).T)
+        heights = points[:, 2] - self.grid.ground[cells]
+        inside = self.footprint[cells] & (heights > GROUND_ROUGHNESS_METRES) & (heights < self.height)
+        belongs = np.zeros(len(self.point_map), bool)
+        belongs[self.point_map.indices(tiles=tiles)] = inside
+        return belongs
+
+
+_FOUND: WeakKeyDictionary = WeakKeyDictionary()
+
+
+def trail_around(point_map: PointMap, position: Array) -> Array | None:
+    """Whether each point of the map belongs to the trail that a camera here is in; None if it is in none."""
+    if not _has_points_beside(point_map, position):
+        return None
+    if point_map not in _FOUND:
+        _FOUND[point_map] = lru_cache(_SQUARES_KEPT)(partial(_trails_near, proxy(point_map)))
+    trails = _FOUND[point_map](*(position[:2] // _SQUARE_METRES))
+    return next((trail.points for trail in trails if trail.holds(position)), None)
+
+
+def _has_points_beside(point_map: PointMap, position: Array) -> bool:
+    reach = _REACH_METRES + _MOVERS[0].stride / 2
+    tiles = point_map.tiles_over(position[:2] - reach, position[:2] + reach)
+    offsets = point_map.points(0.25, tiles) - position
+    return bool((np.abs(offsets) < [reach, reach, _BELOW_METRES]).all(axis=1).any())
+
+
+def _trails_near(point_map: PointMap, column: float, row: float) -> list[_Trail]:
+    centre = (np.array([column, row]) + 0.5) * _SQUARE_METRES
+    tiles = point_map.tiles_over(centre - _SURROUNDINGS_METRES, centre + _SURROUNDINGS_METRES)
+    spacing = np.exp(np.average(np.log(point_map.spacing[tiles]), weights=np.diff(point_map.starts)[tiles]))
+    cell_metres = float(np.clip(_CELL_SPACINGS * spacing, *_CELL_METRES))
+    grid = HeightGrid(point_map.points(0.7 * cell_metres, tiles), cell_metres, margin_metres=_SQUARE_METRES / 4)
+    return [
+        _Trail(point_map, grid, footprint, mover.greatest_height)
+        for mover in _MOVERS
+        for footprint in _footprints(grid, mover)
+    ]
+
+
+def _footprints(grid: HeightGrid, mover: _Mover) -> Iterator[Array]:
+    filled = grid.filled_layers(*_BODY_METRES)
+    is_open = grid.is_ground & (filled == 0)
+    is_taller = grid.filled_layers(mover.greatest_height, mover.greatest_height + 0.4) > 0
+    passed = grid.is_ground & (filled >= mover.least_layers)
+    bands = cv2.morphologyEx(passed.view(np.uint8), cv2.MORPH_CLOSE, grid.square(mover.stride))
+    bands = cv2.morphologyEx(bands, cv2.MORPH_OPEN, grid.disc(mover.least_width))
+    count, labels, boxes, _ = cv2.connectedComponentsWithStats(bands)
+    margin = round(2 * mover.least_width / grid.cell_metres)
+    for label in range(1, count):
+        left, top, width, height, _ = boxes[label]
+        if np.hypot(width, height) * grid.cell_metres < mover.least_length:
+            continue
+        box = np.s_[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
+        band = (labels[box] == label).view(np.uint8)
+        fringed = cv2.dilate(band, grid.disc(mover.least_width))
+        ring = cv2.dilate(fringed, grid.disc(mover.least_width)) > fringed
+        stands_free = ring.any() and is_open[box][ring].mean() > _OPEN_SHARE
+        if stands_free and is_taller[box][band > 0].mean() < 0.5 and _is_long(band, grid.cell_metres, mover):
+            footprint = np.zeros(labels.shape, bool)
+            footprint[box] = fringed
+            yield footprint
+
+
+def _is_long(band: Array, cell_metres: float, mover: _Mover) -> bool:
+    # Across a band, the distance to its edge averages a quarter of its width.
+    width = 4 * cell_metres * (cv2.distanceTransform(band, cv2.DIST_L2, 3)[band > 0].mean() - 0.5)
+    length = cell_metres**2 * np.count_nonzero(band) / width
+    return length > max(mover.least_length, _LEAST_LENGTH_WIDTHS * width)
