@@ -113,7 +113,8 @@ def _trails_near(point_map: PointMap, column: float, row: float) -> list[_Trail]
 def _footprints(grid: HeightGrid, mover: _Mover) -> Iterator[Array]:
     filled = grid.filled_layers(*_BODY_METRES)
     is_open = grid.is_ground & (filled == 0)
-    is_taller = grid.filled_layers(mover.greatest_height, mover.greatest_height + 0.4) > 0
+    # A wall fills all three layers at that height; a ceiling fills two at most.
+    is_taller = grid.filled_layers(mover.greatest_height - 0.15, mover.greatest_height + 0.3) == 3
     passed = grid.is_ground & (filled >= mover.least_layers)
     bands = cv2.morphologyEx(passed.view(np.uint8), cv2.MORPH_CLOSE, grid.square(mover.stride))
     bands = cv2.morphologyEx(bands, cv2.MORPH_OPEN, grid.disc(mover.least_width))
