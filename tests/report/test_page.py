@@ -145,7 +145,7 @@ def test_pictures_flip_and_enlarge(opened, short_run, screen):
 
 def test_the_top_view_opens_on_the_path_and_shows_guesses_that_cannot_be_right(opened, short_run, screen):
     page = opened(short_run)
-    assert view_width(page) < 8 and page.text_content("#scale").endswith(" m")
+    assert view_width(page) < 10 and page.text_content("#scale").endswith(" m")
     assert {"x 14", "y 20"} <= set(page.locator("#overlay .coordinate").all_text_contents())
     assert sorted(page.locator("#overlay .symbol").all_text_contents()) == ["▲", "✖"]
     beside, above = page.locator(".misplaced").all_inner_texts()

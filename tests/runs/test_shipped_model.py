@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import celloc
 from celloc.formats.calibration.kalibr import write_camera
 from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert
+from celloc.methods.checkpoint import BEST, SHIPPED_MODEL
 
 
 @pytest.fixture
@@ -39,3 +41,11 @@ def test_a_wrong_focal_length_is_named(localize, recording, tmp_path):
     camera = recording.camera
     write_camera(tmp_path / "long.yaml", replace(camera, fx=1.03 * camera.fx, fy=1.03 * camera.fy))
     assert "% too long" in str(localize(step=2, camera=tmp_path / "long.yaml"))
+
+
+def test_a_model_may_be_a_training_folder_with_settings(localize, tmp_path):
+    (tmp_path / "tuned").mkdir()
+    (tmp_path / "tuned" / BEST).symlink_to(SHIPPED_MODEL)
+    models = ["fast", tmp_path / "tuned", f"{tmp_path / 'tuned'}#solver.wide.points=150"]
+    shipped, from_folder, changed = (localize(step=9, model=model).estimates[0].T_map_camera for model in models)
+    assert np.array_equal(shipped, from_folder) and not np.array_equal(shipped, changed)

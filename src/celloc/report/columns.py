@@ -37,7 +37,6 @@ def columns(results: Results, plan: Plan, frames: Array) -> dict[str, Any]:
         "time": ((results.t_us[frames] - clock_origin_s(results) * 1_000_000) / 1e6, 4),
         "place": (view.place(positions), 3),
         "guessPlace": (np.where(results.trusted[frames, None], np.nan, view.place(guessed)), 2),
-        "truePlace": (view.place(true), 3),
         "height": (positions @ np.abs(view.up), 3),
         "guessHeight": (np.where(results.trusted[frames], np.nan, guessed @ np.abs(view.up)), 2),
         "trueHeight": (true @ np.abs(view.up), 3),

@@ -72,12 +72,12 @@ def _frames(results: Results, footage: Footage, point_map: PointMap) -> dict[str
         shown = np.array(frames)[np.isin(frames, plotted)]
         return np.searchsorted(plotted, shown).tolist()
 
-    shots = {row: shoot(results.frames[plotted[row]], footage) for row in rows_of(pictured)}
+    shots = dict(zip(rows_of(pictured), shoot([results.frames[index] for index in pictured], footage), strict=True))
     picture = picture_view(footage.camera)
-    plan_data = plan.as_data()
     return {
         "shots": shots,
-        "sheets": plan_data.pop("sheets"),
+        "sheets": plan.sheets(),
+        "paths": plan.paths(frame_kinds),
         "picture": picture,
         "counts": Counter(frame_kinds.tolist()),
         "worst": summary.worst_sentence(results, clock_origin_s(results)),
@@ -88,7 +88,7 @@ def _frames(results: Results, footage: Footage, point_map: PointMap) -> dict[str
             "frameCount": len(results),
             "worst": None if worst is None else rows_of([worst])[0],
             "dots": {row: shot.dots for row, shot in shots.items() if shot.dots},
-            "plan": plan_data,
+            "plan": plan.as_data(),
             "labels": _labels(CARRIED in frame_kinds),
             "misplaced": [
                 {"rows": rows_of(group.frames), "symbol": group.symbol, "text": str(group)} for group in plan.misplaced

@@ -45,28 +45,43 @@ class Plan:
         self._results, self._frames = results, frames
         self.poses = np.where(results.solved[:, None, None], results.poses, results.guesses)
         self._drawn = np.isfinite(self.poses[:, 0, 0])
-        self._telling = results.trusted if results.trusted.any() else self._drawn
-        self.view = TopView(point_map, self.poses[self._telling])
+        self.view = TopView(point_map, self.poses[results.trusted if results.trusted.any() else self._drawn])
+        self._path = results.trusted | self.view.is_over_map(self.poses[:, :3, 3])
         self.misplaced = self._misplaced()
+
+    def sheets(self) -> list[dict[str, Any]]:
+        return [
+            {"picture": jpeg_address(sheet.picture, _MAX_SHEET_BYTES), "box": sheet.box.round(3).tolist()}
+            for sheet in self.view.sheets(self.poses[self._path, :3, 3])
+        ]
+
+    def paths(self, kinds: Array) -> dict[str, str]:
+        """SVG path data: the truth as a line, and for each kind of frame its dots."""
+        frames = self._frames[self._drawn[self._frames]]
+        true_positions = self._results.true_poses[self._frames, :3, 3]
+        paths = {
+            kind: "".join(f"M{point}h0" for point in self._points(self.poses[frames[kinds[frames] == kind], :3, 3]))
+            for kind in set(kinds[frames].tolist())
+        }
+        if truth := self._points(true_positions[np.isfinite(true_positions[:, 0])]):
+            paths["truth"] = "M" + " ".join(truth)
+        return paths
 
     def as_data(self) -> dict[str, Any]:
         view = self.view
-        sheets = view.sheets(self.poses[self._telling, :3, 3])
         return {
-            "sheets": [
-                {"picture": jpeg_address(sheet.picture, _MAX_SHEET_BYTES), "box": sheet.box.round(3).tolist()}
-                for sheet in sheets
-            ],
             "opening": self._opening().round(3).tolist(),
             "everything": self._box(self._drawn, with_map=True).round(3).tolist(),
             "axes": [{"name": axis_name(axis), "centre": float(view.centre @ np.abs(axis))} for axis in view.axes],
             "up": axis_name(view.up),
         }
 
+    def _points(self, positions: Array) -> list[str]:
+        return [f"{right:.3f} {down:.3f}" for right, down in self.view.place(positions).tolist()]
+
     def _opening(self) -> Array:
-        """The trajectory; and the map too if nothing is trusted, since the guesses may have missed it."""
-        missed = not self._results.trusted.any() and any(group.kind == "beside" for group in self.misplaced)
-        return self._box(self._telling, with_map=missed or not self._telling.any())
+        """The path as far as it is on the map. If none of it is, the map and the poses that miss it."""
+        return self._box(self._path, with_map=False) if self._path.any() else self._box(self._drawn, with_map=True)
 
     def _box(self, frames: Array, with_map: bool) -> Array:
         positions = np.concatenate([self.poses[frames, :3, 3], self._results.true_poses[:, :3, 3]])

@@ -11,6 +11,7 @@ _SHORT_RUN_FRAMES = 24
 # A picture costs about 20 ms, so one for each second of the recording keeps the report to a small share of a run.
 _MIN_SPREAD, _MAX_SPREAD = 8, 28
 _WORST_PICTURED = 3
+_APART_US = 1_000_000
 
 
 def pictured_frames(results: Results) -> list[int]:
@@ -19,13 +20,10 @@ def pictured_frames(results: Results) -> list[int]:
         return list(range(len(results)))
     seconds = np.ptp(results.t_us) // 1_000_000
     chosen = set(evenly(np.arange(len(results)), int(np.clip(seconds, _MIN_SPREAD, _MAX_SPREAD))))
-    badness = np.nan_to_num(results.badness(), nan=-1)
-    for kind in (results.trusted, results.solved & ~results.trusted):
-        frames = np.flatnonzero(kind)
-        count = _WORST_PICTURED if kind is results.trusted else 1
-        chosen.update(frames[np.argsort(-badness[frames], kind="stable")[:count]].tolist())
+    chosen.update(_worst_apart(results, results.trusted, _WORST_PICTURED))
+    chosen.update(_worst_apart(results, ~results.trusted, 1))
     chosen.update(np.unique(results.statuses, return_index=True)[1].tolist())
-    changes = np.setdiff1d(status_changes(results), list(chosen))
+    changes = np.setdiff1d(_status_changes(results), list(chosen))
     chosen.update(evenly(changes, MAX_PICTURED - len(chosen)))
     return sorted(chosen)
 
@@ -43,7 +41,16 @@ def plotted_frames(results: Results, needed: list[int]) -> Array:
     return np.union1d(worst_first[np.unique(groups, return_index=True)[1]], needed).astype(np.int64)
 
 
-def status_changes(results: Results) -> Array:
+def _worst_apart(results: Results, among: Array, count: int) -> list[int]:
+    """The worst frames that are not each other's neighbours, which would show the same thing."""
+    frames: list[int] = []
+    while len(frames) < count and (worst := results.worst(among)) is not None:
+        frames.append(worst)
+        among = among & (np.abs(results.t_us - results.t_us[worst]) > _APART_US)
+    return frames
+
+
+def _status_changes(results: Results) -> Array:
     """The first frame of each new status."""
     return 1 + np.flatnonzero(results.statuses[1:] != results.statuses[:-1])
 

@@ -43,11 +43,14 @@ class TopView:
         """Metres right and down from the centre: small numbers, even in a georeferenced map."""
         return (positions - self.centre) @ self.axes.T
 
+    def is_over_map(self, positions: Array) -> Array:
+        from_corner = self.place(positions) - self.map_box[:2]
+        return ((from_corner >= 0) & (from_corner <= self.map_box[2:])).all(axis=1)
+
     def sheets(self, positions: Array) -> list[Sheet]:
         """The whole map and, where that shows them too coarsely, the surroundings of the positions that are on it."""
         low, high = self.map_box[:2], self.map_box[:2] + self.map_box[2:]
-        places = self.place(positions)
-        places = places[((low <= places) & (places <= high)).all(axis=1)]
+        places = self.place(positions[self.is_over_map(positions)])
         if len(places):
             around = box_around(places, self._margin)
             close = box_around(np.clip([around[:2], around[:2] + around[2:]], low, high), 0)

@@ -23,15 +23,23 @@ function padded(low, high, share) {
   return [low - pad, high + pad];
 }
 
+// Between two powers of ten: 1, 3, 10 and so on over a short range, and only some powers over a long one.
+function logarithmicTicks(low, high) {
+  const digits = high - low < 3 ? [1, 3] : [1];
+  const values = [];
+  for (let power = Math.floor(low); power <= high; power += Math.ceil((high - low) / 6)) {
+    values.push(...digits.map((digit) => Number(`${digit}e${power}`)));
+  }
+  return values.filter((value) => value >= 10 ** low && value <= 10 ** high).map((value) => ({ value, text: String(value) }));
+}
+
 // Gives the share of the chart's height at which a value lies, and the ticks.
 function valueAxis(values, areSizes) {
   const sorted = Float64Array.from(values).sort();
   const positive = sorted.filter((value) => value > 0);
   if (areSizes && positive.at(-1) > LOGARITHMIC_PAST_MEDIANS * positive[positive.length >> 1]) {
     const [low, high] = padded(Math.log10(positive[0]), Math.log10(positive.at(-1)), 0.06);
-    const powers = roundTicks(low, high, Math.min(4, Math.floor(high - low)));
-    const ticks = powers.map(({ value }) => ({ value: 10 ** value, text: String(Number((10 ** value).toPrecision(1))) }));
-    return { shareOf: (value) => (Math.log10(Math.max(value, positive[0])) - low) / (high - low), ticks };
+    return { shareOf: (value) => (Math.log10(Math.max(value, positive[0])) - low) / (high - low), ticks: logarithmicTicks(low, high) };
   }
   const [low, high] = padded(areSizes ? 0 : sorted[0], sorted.at(-1), 0.06);
   return { shareOf: (value) => (value - low) / (high - low), ticks: roundTicks(low, high, 5) };
@@ -77,7 +85,7 @@ class Chart {
       addSvg(this.svg, "path", { class: "grid", d: `M${left} ${this.yOf(value)}H${right}` });
       addSvg(this.svg, "text", { class: "value", x: left - 6, y: this.yOf(value) + 4, "text-anchor": "end" }, text);
     }
-    for (const { value, text } of roundTicks(start, end, (right - left) / 56)) {
+    for (const { value, text } of roundTicks(start, end, (right - left) / (52 + 8 * end.toFixed(0).length))) {
       addSvg(this.svg, "path", { class: "grid", d: `M${this.xOf(value)} ${MARGIN.top}V${this.bottom}` });
       const anchor = this.xOf(value) > width - 24 ? "end" : "middle";
       addSvg(this.svg, "text", { class: "time", x: this.xOf(value), y: height - 6, "text-anchor": anchor }, `${text} s`);
