@@ -1,5 +1,7 @@
 """The sentences that the terminal and the page share, and the choice of frames."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import yard
@@ -47,6 +49,9 @@ def test_with_none_trusted_the_error_is_that_of_the_solved_poses():
 
 def test_wrong_trusted_poses_are_counted():
     assert "2 trusted poses are wrong" in summary.verdict(results(["ok"] * 5 + ["lost"], [0, 0, 0, 0.6, 9, 9]))
+    (frame,) = results(["ok"], 0.2).frames
+    indoors = Results([Frame(replace(frame.estimate, depth_m=3.0))], celloc.Trajectory(T_US, yard.true_pose(T_US)))
+    assert "1 trusted pose is wrong: past 15 cm" in summary.verdict(indoors)
 
 
 @given(st.lists(st.tuples(st.sampled_from(["ok", "failed", "lost"]), st.text("ab12 ", max_size=3)), min_size=1))

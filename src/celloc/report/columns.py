@@ -29,7 +29,8 @@ def clock_origin_s(results: Results) -> int:
 
 def columns(results: Results, plan: Plan, frames: Array) -> dict[str, Any]:
     """One list for each name, with an entry for each of these frames. A column that holds nothing is left out."""
-    view, estimates = plan.view, [results.estimates[index] for index in frames]
+    view = plan.view
+    estimates = [results.estimates[index] for index in frames]
     positions, guessed, true = (poses[frames, :3, 3] for poses in (plan.poses, results.guesses, results.true_poses))
     looking = plan.poses[frames, :3, 2] @ view.axes.T
     velocities = stacked((each.velocity for each in estimates), np.full(6, np.nan))

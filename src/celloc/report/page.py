@@ -53,7 +53,7 @@ def write_page(path: Path, results: Results, footage: Footage, point_map: PointM
         version=version("celloc"),
         headline=summary.headline(results),
         accuracy=summary.accuracy(results),
-        alarming=not results.trusted.any() or results.planned is not None or summary.wrong_count(results),
+        alarming=not results.trusted.any() or results.planned is not None or summary.wrong_frames(results),
         facts={**about.facts, **_facts_as_read(footage.camera, point_map)},
         frame_count=len(results),
         **(_frames(results, footage, point_map) if len(results) else {}),
@@ -64,21 +64,23 @@ def write_page(path: Path, results: Results, footage: Footage, point_map: PointM
 
 def _frames(results: Results, footage: Footage, point_map: PointMap) -> dict[str, Any]:
     """The page calls a frame's place among the plotted ones its row."""
-    pictured, reasons = pictured_frames(results), summary.reasons(results, _LISTED_REASONS)
+    pictured = pictured_frames(results)
+    reasons = summary.reasons(results, _LISTED_REASONS)
     plotted = plotted_frames(results, pictured + [reason.frames[0] for reason in reasons])
-    plan, worst, frame_kinds = Plan(results, point_map, plotted), summary.worst_frame(results), kinds(results)
+    plan = Plan(results, point_map, plotted)
+    worst = summary.worst_frame(results)
+    frame_kinds = kinds(results)
 
     def rows_of(frames: Sequence[int]) -> list[int]:
         shown = np.array(frames)[np.isin(frames, plotted)]
         return np.searchsorted(plotted, shown).tolist()
 
     shots = dict(zip(rows_of(pictured), shoot([results.frames[index] for index in pictured], footage), strict=True))
-    picture = picture_view(footage.camera)
     return {
         "shots": shots,
         "sheets": plan.sheets(),
         "paths": plan.paths(frame_kinds),
-        "picture": picture,
+        "picture": picture_view(footage.camera),
         "counts": Counter(frame_kinds.tolist()),
         "worst": summary.worst_sentence(results, clock_origin_s(results)),
         "clock_origin_s": clock_origin_s(results),

@@ -39,10 +39,11 @@ class Misplaced:
 
 
 class Plan:
-    """A frame without a pose is drawn at its guess."""
+    """Of these frames of the results. One without a pose is drawn at its guess."""
 
     def __init__(self, results: Results, point_map: PointMap, frames: Array) -> None:
-        self._results, self._frames = results, frames
+        self._results = results
+        self._frames = frames
         self.poses = np.where(results.solved[:, None, None], results.poses, results.guesses)
         self._drawn = np.isfinite(self.poses[:, 0, 0])
         self.view = TopView(point_map, self.poses[results.trusted if results.trusted.any() else self._drawn])

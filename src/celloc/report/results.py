@@ -9,7 +9,7 @@ from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.poses import invert, transform
 from celloc.geometry.trajectory import Trajectory
-from celloc.limits import WRONG_DEGREES, WRONG_METRES
+from celloc.limits import WRONG_DEGREES, wrong_metres
 from celloc.localizer import Estimate
 from celloc.metrics import Score, error_sizes, error_vectors, score
 
@@ -69,6 +69,8 @@ class Results:
         variances = self.covariances.diagonal(axis1=1, axis2=2).reshape(-1, 2, 3).sum(axis=2)
         self.sigmas = np.sqrt(variances) * [1, np.degrees(1)]
         """Metres and degrees, as are `errors`."""
+        self.limits_m = stacked(wrong_metres(each.depth_m or np.inf) for each in self.estimates)
+        """The error in position past which each pose is wrong, which is less among near things."""
         self.true_poses = stacked([None] * len(self), _NO_POSE)
         self.errors = np.full((len(self), 2), np.nan)
         self.score: Score | None = None
@@ -86,7 +88,7 @@ class Results:
     def badness(self) -> Array:
         """Each frame's error as a share of what counts as wrong; without any errors, its sigma."""
         measure = self.errors if self.compared.any() else self.sigmas
-        return (measure / [WRONG_METRES, WRONG_DEGREES]).max(axis=1)
+        return np.maximum(measure[:, 0] / self.limits_m, measure[:, 1] / WRONG_DEGREES)
 
     def worst(self, among: Array) -> int | None:
         """The frame with the greatest badness in a mask, if any has one."""

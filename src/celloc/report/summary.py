@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from celloc.arrays import Array
-from celloc.limits import WRONG_DEGREES, WRONG_METRES, is_wrong
+from celloc.limits import WRONG_DEGREES, is_wrong
 from celloc.metrics import ACCURATE_DEGREES, ACCURATE_METRES
 from celloc.report.results import Results
 
@@ -44,7 +44,8 @@ def accuracy(results: Results) -> list[str]:
     described = _described(results)
     if not described.any():
         return []
-    count, compared = int(described.sum()), described & results.compared
+    count = int(described.sum())
+    compared = described & results.compared
     poses = f"{count} {'trusted' if results.trusted.any() else 'solved'} {'pose' if count == 1 else 'poses'}"
     if not compared.any():
         sigma = f"The median sigma of the {poses} is {_sizes(np.median(results.sigmas[described], axis=0))}."
@@ -58,14 +59,18 @@ def accuracy(results: Results) -> list[str]:
     accurate = np.count_nonzero((errors < [ACCURATE_METRES, ACCURATE_DEGREES]).all(axis=1))
     bounds = f"{100 * ACCURATE_METRES:g} cm and {ACCURATE_DEGREES:g} deg"
     sentences = [f"{opening}, with {accurate} of {len(errors)} within {bounds}."]
-    if wrong := wrong_count(results):
-        limits = f"{100 * WRONG_METRES:g} cm or {WRONG_DEGREES:g} deg"
-        sentences.append(f"{wrong} trusted {'pose is' if wrong == 1 else 'poses are'} wrong: past {limits}.")
+    if wrong := wrong_frames(results):
+        poses = "pose is" if len(wrong) == 1 else "poses are"
+        limit = f"{100 * results.limits_m[wrong].min():.0f} cm or {WRONG_DEGREES:g} deg"
+        sentences.append(f"{len(wrong)} trusted {poses} wrong: past {limit}.")
     return sentences
 
 
-def wrong_count(results: Results) -> int:
-    return sum(is_wrong(*error) for error in results.errors[results.trusted & results.compared])
+def wrong_frames(results: Results) -> list[int]:
+    """Those that are trusted, and past their limits."""
+    metres, degrees = results.errors.T
+    frames = np.flatnonzero(results.trusted & results.compared).tolist()
+    return [index for index in frames if is_wrong(metres[index], degrees[index], results.limits_m[index])]
 
 
 def worst_frame(results: Results) -> int | None:

@@ -14,7 +14,11 @@ _MIN_MARGIN_METRES, _MAX_MARGIN_METRES = 2.0, 20.0
 # A camera may stand this far below the lowest point near it, or above the highest, and still be in its place.
 _BELOW_METRES, _ABOVE_METRES = 0.5, 3.0
 _NEARBY_METRES = 6.0
+_COARSE_POINTS = 300_000
 _UPRIGHT_COSINE = 0.8
+# Surroundings that take more of the map than this are shown well enough by the whole.
+_CLOSE_SHARE = 0.7
+_DARKEST_SHADE = 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +49,8 @@ class TopView:
 
     def is_over_map(self, positions: Array) -> Array:
         from_corner = self.place(positions) - self.map_box[:2]
-        return ((from_corner >= 0) & (from_corner <= self.map_box[2:])).all(axis=1)
+        inside = (from_corner >= 0) & (from_corner <= self.map_box[2:])
+        return inside[:, 0] & inside[:, 1]
 
     def sheets(self, positions: Array) -> list[Sheet]:
         """The whole map and, where that shows them too coarsely, the surroundings of the positions that are on it."""
@@ -54,7 +59,7 @@ class TopView:
         if len(places):
             around = box_around(places, self._margin)
             close = box_around(np.clip([around[:2], around[:2] + around[2:]], low, high), 0)
-            if close[2:].max() < 0.7 * self.map_box[2:].max():
+            if close[2:].max() < _CLOSE_SHARE * self.map_box[2:].max():
                 return [self._sheet(self.map_box, _OVERVIEW_SIDE), self._sheet(close, _CLOSE_SIDE)]
         return [self._sheet(self.map_box, _CLOSE_SIDE)]
 
@@ -65,8 +70,9 @@ class TopView:
         """
         from scipy.spatial import KDTree  # Slow to import, and most runs have no guess to check.
 
-        points = self._some_points(np.arange(len(self._map.origins)), LEVEL_VOXELS[0], 100_000)
-        heights, tree = points @ self.up, KDTree(self.place(points))
+        points = self._some_points(np.arange(len(self._map.origins)), LEVEL_VOXELS[0], _COARSE_POINTS)
+        heights = points @ self.up
+        tree = KDTree(self.place(points))
         found = np.zeros((len(positions), 2))
         for row, (place, height) in enumerate(zip(self.place(positions), positions @ self.up, strict=True)):
             nearby = heights[tree.query_ball_point(place, _NEARBY_METRES)]
@@ -86,7 +92,7 @@ class TopView:
         inside = (columns >= 0) & (columns < size[0]) & (rows >= 0) & (rows < size[1])
         counts = np.bincount((rows * size[0] + columns)[inside], minlength=size.prod()).astype(np.float32)
         darkness = np.log1p(2 * cv2.GaussianBlur(counts.reshape(size[::-1]), (0, 0), 0.9))
-        picture = 255 - 175 * darkness / max(darkness.max(), 1)
+        picture = 255 - (255 - _DARKEST_SHADE) * darkness / max(darkness.max(), 1)
         return Sheet(picture.astype(np.uint8), np.concatenate([box[:2], size * pixel_metres]))
 
     def _some_points(self, tiles: Array, voxel_metres: float, most: int) -> Array:

@@ -37,7 +37,8 @@ class Viewer:
             raise InputError(
                 "--rerun needs the Rerun viewer. Run pip install '.[rerun]' in celloc's folder, or leave the flag out."
             ) from error
-        self._rerun, self._camera = rerun, localizer.camera
+        self._rerun = rerun
+        self._camera = localizer.camera
         self._stream = rerun.RecordingStream("celloc")
         if file is not None:
             self._stream.save(file)
@@ -47,7 +48,8 @@ class Viewer:
             except RuntimeError as error:
                 raise InputError(f"--rerun: the viewer did not start ({error}). Leave the flag out.") from error
 
-        point_map, view = localizer.point_map, picture_view(localizer.camera)
+        point_map = localizer.point_map
+        view = picture_view(localizer.camera)
         self._origin = point_map.bounds.mean(axis=0)
         counts = (point_map.level_ends[:, :-1] - point_map.starts[:-1, None]).sum(axis=0)
         points = point_map.points(LEVEL_VOXELS[counts <= _MAX_MAP_POINTS].min(initial=LEVEL_VOXELS[0]))
@@ -60,7 +62,8 @@ class Viewer:
         self._stream.log("map/camera/events", lens, static=True)
 
     def show(self, estimate: Estimate, events: Events | None) -> None:
-        rerun, log = self._rerun, self._stream.log
+        rerun = self._rerun
+        log = self._stream.log
         self._stream.set_time("time", timestamp=np.datetime64(int(estimate.t_us), "us"))
         log(
             "status",

@@ -24,6 +24,10 @@ _NO_GROSS_MISTAKE_SHARE = 0.1
 _CONFIRMATIONS = 2
 _MIN_DEPTH_SHARE = 0.03
 _WIDER = 3
+# Surfaces in metres put hundreds of points into a tile.
+_MIN_POINTS_PER_TILE = 20
+_FILLED_WIDTH_SHARE = 0.9
+_MAX_CENTRE_RATIO = 1.25
 _FRAMES_FOR_FOCAL, _WRONG_FOCAL = 5, 0.015
 _MAX_RESCALED_POINTS = 5_000_000
 _T_BODY_FRD_CAMERA = np.array([[0.0, 0, 1, 0], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
@@ -203,8 +207,7 @@ def _pose_readings(written: Array, T_body_camera: Array | None) -> Iterator[tupl
 
 def _unit_trials(given: _Trial, written: Array, extrinsic: Array) -> Iterator[_Trial]:
     point_map = given.point_map
-    # Surfaces in metres put hundreds of points into a tile.
-    scattered = len(point_map) < 20 * len(point_map.origins)
+    scattered = len(point_map) < _MIN_POINTS_PER_TILE * len(point_map.origins)
     outside = not any(_sees_map(given, guess) for guess in given.guesses)
     for unit, scale in (("millimetres", 1000), ("centimetres", 100)):
         rescaled = make_pose(written[:, :3, :3], written[:, :3, 3] / scale) @ extrinsic
@@ -222,14 +225,15 @@ def _resolution_trials(given: _Trial) -> Iterator[_Trial]:
     camera = given.camera
     width = 1 + max(int(events.x.max()) for events in given.windows)
     height = 1 + max(int(events.y.max()) for events in given.windows)
-    if width < 0.9 * camera.width:
+    if width < _FILLED_WIDTH_SHARE * camera.width:
         advice = (
             f"The calibration is for {camera.width}x{camera.height} pixels, but the events fill only {width}x{height}. "
             "Use a calibration at the recording's resolution."
         )
         yield replace(given, advice=advice, camera=camera.resized(width, height))
     centred_on = max(1, round(2 * camera.cx + 1))
-    if not 0.8 < (scale := camera.width / centred_on) < 1.25:
+    scale = camera.width / centred_on
+    if max(scale, 1 / scale) >= _MAX_CENTRE_RATIO:
         advice = (
             f"The calibration's fx, fy, cx and cy seem to be for another resolution, about {centred_on} pixels wide "
             f"and not {camera.width}. Use a calibration at the recording's resolution."

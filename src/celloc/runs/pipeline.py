@@ -62,7 +62,8 @@ class Outcome:
 def run_job(make_job: Callable[[Settings], Job], settings: Settings, on_frame: OnFrame | None) -> Outcome:
     out = check_out(settings)
     job = make_job(settings)
-    inputs, localizer = job.inputs, job.inputs.localizer()
+    inputs = job.inputs
+    localizer = inputs.localizer()
     row_format = RowFormat(inputs.T_body_camera, with_errors=inputs.truth is not None)
     with writing(out, record.of_inputs(job), row_format) as outputs:
         frames: list[Frame] = []
@@ -112,15 +113,14 @@ def _revised(job: Job, frames: list[Frame]) -> list[Frame]:
 
 def _write_report(job: Job, localizer: Localizer, outputs: Outputs, results: Results, findings: Findings) -> None:
     """Into report.html and run.json."""
-    inputs, settings = job.inputs, job.inputs.settings
+    settings = job.inputs.settings
     outputs.record |= record.of_results(results, findings)
-    facts = {flag: given for flag in _FILE_FLAGS if (given := getattr(settings, flag, None))}
     about = About(
         name=Path(settings.out).expanduser().resolve().name,
         command=job.command,
-        facts={f"--{flag}": given for flag, given in facts.items()},
+        facts={f"--{flag}": given for flag in _FILE_FLAGS if (given := getattr(settings, flag, None))},
         advice=findings.advice,
         remarks=findings.remarks,
     )
-    footage = Footage(localizer.camera, inputs.window, lambda _: localizer.point_map)
+    footage = Footage(localizer.camera, job.inputs.window, lambda _: localizer.point_map)
     write_page(outputs.folder / REPORT, results, footage, localizer.point_map, about)

@@ -56,7 +56,8 @@ def review(job: Job, localizer: Localizer, results: Results) -> Findings:
 
 def _failure_advice(job: Job, localizer: Localizer, results: Results) -> list[str]:
     """If few frames are trusted: whether the others show anything, and which mistake in the inputs would explain it."""
-    trusted, untrusted = int(results.trusted.sum()), np.flatnonzero(~results.trusted)
+    trusted = int(results.trusted.sum())
+    untrusted = np.flatnonzero(~results.trusted)
     if trusted >= _FEW_TRUSTED * len(results):
         return []
     looked_at = evenly(untrusted, _FRAMES_LOOKED_AT)

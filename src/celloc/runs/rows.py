@@ -35,7 +35,9 @@ class RowFormat:
 
     def rows(self, frame: Frame, errors: Array | None = None) -> dict[str, str]:
         """Only a trusted pose goes to the pose files."""
-        estimate, pose, lines = frame.estimate, frame.estimate.T_map_camera, {}
+        estimate = frame.estimate
+        pose = estimate.T_map_camera
+        lines = {}
         cells = {"time": seconds_text(estimate.t_us), "status": estimate.status, "reason": estimate.reason}
         cells |= {"solve_ms": f"{estimate.solve_ms:.1f}", "read_ms": f"{frame.read_ms:.1f}"}
         cells |= _cells(["probability", "since_confirmed_s"], [estimate.probability, estimate.since_confirmed_s])

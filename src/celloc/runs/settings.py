@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from celloc.limits import DEFAULT_INIT_ERROR
+
 
 @dataclass(frozen=True, kw_only=True)
 class CommonSettings:
@@ -16,7 +18,7 @@ class CommonSettings:
     """The folder for the results."""
     model: str | Path = "fast"
     """The shipped model, a checkpoint, or the --out of celloc train. Settings may follow: fast#name=value."""
-    init_error: tuple[float, float] = (0.5, 5.0)
+    init_error: tuple[float, float] = DEFAULT_INIT_ERROR
     """How far a guess may be off on each axis, in metres and degrees."""
     device: str = "cpu"
     """Where the network runs: cpu, cuda, cuda:1 and so on."""
