@@ -1,11 +1,17 @@
 from .errors import InputError as InputError
 from .events.packet import Events as Events
+from .formats.bags.clock import SensorClock as SensorClock
+from .formats.bags.live import EventStream as EventStream
+from .formats.bags.packets import EventDecoder as EventDecoder
+from .formats.bags.packets import EventMessage as EventMessage
 from .formats.read import read_camera as read_camera
 from .formats.read import read_events as read_events
 from .formats.read import read_extrinsic as read_extrinsic
+from .formats.read import read_imu as read_imu
 from .formats.read import read_map as read_map
 from .formats.read import read_poses as read_poses
 from .geometry.camera import Camera as Camera
+from .geometry.imu import Imu as Imu
 from .geometry.trajectory import Trajectory as Trajectory
 from .localizer import Estimate as Estimate
 from .localizer import Localizer as Localizer

@@ -70,7 +70,7 @@ class BagWriter:
 
     def add_poses(self, trajectory, topic="/odom", kind="nav_msgs/Odometry"):
         for t_us, matrix in zip(trajectory.t_us.tolist(), trajectory.poses, strict=True):
-            pose = self.new("geometry_msgs/Pose", self.new("geometry_msgs/Point", *matrix[:3, 3]), self._turn(matrix))
+            pose = self._pose(matrix)
             uncertain = self.new("geometry_msgs/PoseWithCovariance", pose, np.zeros(36))
             still = self.new("geometry_msgs/Twist", *[self.new("geometry_msgs/Vector3", 0, 0, 0)] * 2)
             fields = {
@@ -98,12 +98,32 @@ class BagWriter:
         self.messages.append((EPOCH_US, topic, message))
         return self
 
-    def add_link(self, parent, child, matrix):
+    def add_link(self, parent, child, matrix, t_us=None):
+        """On /tf if it has a time, and else on /tf_static."""
         transform = self.new(
             "geometry_msgs/Transform", self.new("geometry_msgs/Vector3", *matrix[:3, 3]), self._turn(matrix)
         )
-        link = self.new("geometry_msgs/TransformStamped", self.header(0, parent), child, transform)
-        self.messages.append((EPOCH_US, "/tf_static", self.new("tf2_msgs/TFMessage", [link])))
+        link = self.new("geometry_msgs/TransformStamped", self.header(t_us or 0, parent), child, transform)
+        received_us, topic = (t_us + 30_000, "/tf") if t_us else (EPOCH_US, "/tf_static")
+        self.messages.append((received_us, topic, self.new("tf2_msgs/TFMessage", [link])))
+        return self
+
+    def add_path(self, t_us, matrices, topic="/path"):
+        poses = [
+            self.new("geometry_msgs/PoseStamped", self.header(time, "map"), self._pose(matrix))
+            for time, matrix in zip(t_us, matrices, strict=True)
+        ]
+        self.messages.append((int(t_us[-1]), topic, self.new("nav_msgs/Path", self.header(t_us[-1], "map"), poses)))
+        return self
+
+    def add_imu(self, imu, topic, frame="imu", late_us=900):
+        unknown = np.zeros(9)
+        for t_us, *vectors in zip(imu.t_us.tolist(), imu.gyro, imu.accel, strict=True):
+            gyro, accel = (self.new("geometry_msgs/Vector3", *vector) for vector in vectors)
+            fields = (self._turn(np.eye(4)), unknown, gyro, unknown, accel, unknown)
+            self.messages.append(
+                (t_us + late_us, topic, self.new("sensor_msgs/Imu", self.header(t_us, frame), *fields))
+            )
         return self
 
     def write(self, path, part=slice(None), compression=None):
@@ -125,6 +145,9 @@ class BagWriter:
             with closing(sqlite3.connect(database)) as connection:
                 connection.execute("DROP TABLE message_definitions")
         return path
+
+    def _pose(self, matrix):
+        return self.new("geometry_msgs/Pose", self.new("geometry_msgs/Point", *matrix[:3, 3]), self._turn(matrix))
 
     def _turn(self, matrix):
         return self.new("geometry_msgs/Quaternion", *Rotation.from_matrix(matrix[:3, :3]).as_quat())

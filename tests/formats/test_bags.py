@@ -141,7 +141,8 @@ def test_a_robots_bag(storage, tmp_path):
     with pytest.raises(InputError, match="no frame 'imu'.*base, camera, camera_optical, lidar"):
         read_extrinsic(f"{path}#imu:camera")
     facts = describe(f"{path}#/right/events")
-    assert (facts["count"], facts["cx"], len(facts["parts"])) == (500, right.cx, 8)
+    assert (facts["count"], facts["cx"]) == (500, right.cx)
+    assert {"/odom", "/left/events", "lidar:camera_optical"} <= {part["name"] for part in facts["parts"]}
 
 
 def test_a_frame_cameras_calibration_is_not_taken_for_the_event_cameras(tmp_path):

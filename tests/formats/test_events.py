@@ -141,5 +141,5 @@ def test_long_text_loses_no_event_to_disorder(tmp_path, monkeypatch):
 
     events.t_us[len(events) // 2] = events.t_us[0]
     EVENT_WRITERS["metavision.csv"](path, events)
-    with pytest.raises(InputError, match="jump back"):
-        everything(read_events(path))
+    source = read_events(path)
+    assert len(everything(source)) == len(events) - 1 and source.stray_count == 1

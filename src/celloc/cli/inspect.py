@@ -1,11 +1,14 @@
 """`celloc inspect`."""
 
+from collections.abc import Iterator
 from json import dumps
 from typing import Annotated, Any
 
 import tyro
 
 _MAX_LISTED_PARTS = 40
+_COUNTED = {"events": "events", "map": "points", "scans": "scans", "poses": "poses", "imu": "samples"}
+_LEFT_OUT = {"not_finite": "not finite", "strays": "far out of order"}
 
 
 def run(
@@ -22,7 +25,9 @@ def run(
 
     Cameras: Kalibr, ROS camera_info, OpenCV, DSEC, M3ED, RPG calib.txt.
 
-    Poses: TUM, KITTI, EuRoC, M3ED, MVSEC, pose and odometry topics.
+    Poses: TUM, KITTI, EuRoC, M3ED, MVSEC, LIO-SAM, FAST-LIO, pose, odometry and path topics, /tf.
+
+    IMUs: bags, AEDAT 4, M3ED, MVSEC, EuRoC and other text.
 
     Example: celloc inspect 'drive.bag#/left/events'
 
@@ -40,41 +45,60 @@ def run(
     print(dumps(facts) if json else "\n".join(f"{label:<12}{_printable(text)}" for label, text in _lines(facts)))
 
 
-def _lines(facts: dict[str, Any]) -> list[tuple[str, str]]:
+def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     from celloc.formats.times import seconds_text
 
-    lines: list[tuple[str, str]] = [
-        (key, facts[key]) for key in ("kind", "format", "name", "method", "sha256") if key in facts
-    ]
-    if "on" in facts:
-        lines.append(("events", f"{facts['count']:,}, of which {facts['on']:,} are ON"))
-        lines.append(("pixels", f"x up to {facts['x_max']}, y up to {facts['y_max']}"))
-    elif facts["kind"] == "scans":
-        lines.append(("scans", f"{facts['count']:,} in the frame {facts['frame']!r}, with {facts['points']:,} points"))
-        lines.append(("point times", "yes" if facts["point_times"] else "none"))
-        lines.append(("intensity", "yes" if facts["with_intensity"] else "none"))
-    elif "count" in facts:
-        left_out = f", without {facts['not_finite']:,} that are not finite" if facts.get("not_finite") else ""
-        lines.append(("points" if facts["kind"] == "map" else "poses", f"{facts['count']:,}{left_out}"))
+    yield from ((key, facts[key]) for key in ("kind", "format", "name", "frame", "method", "sha256") if key in facts)
+    if "count" in facts:
+        yield _COUNTED[facts["kind"]], _count(facts)
+    if "x_max" in facts:
+        yield "pixels", f"x up to {facts['x_max']}, y up to {facts['y_max']}"
+    if "point_times" in facts:
+        times, intensity = ("with" if facts[key] else "without" for key in ("point_times", "with_intensity"))
+        yield "points", f"{facts['points']:,}, {times} their own times, {intensity} intensity"
     if "t_start_us" in facts:
         first, last = facts["t_start_us"], facts["t_end_us"]
-        lines.append(("time", f"{seconds_text(first)} to {seconds_text(last)} s ({(last - first) / 1e6:.3f} s)"))
+        yield "time", f"{seconds_text(first)} to {seconds_text(last)} s ({(last - first) / 1e6:.3f} s)"
+    if "time_shift_us" in facts:
+        yield "time shift", f"{facts['time_shift_us']:,} µs, which Metavision's tools subtract and celloc does not"
     if facts["kind"] in ("events", "camera"):
-        lines.append(("sensor", f"{facts['width']}x{facts['height']}" if "width" in facts else "size not stated"))
+        yield "sensor", f"{facts['width']}x{facts['height']}" if "width" in facts else "size not stated"
     if "fx" in facts:
-        lines.append(("intrinsics", ", ".join(f"{name} {facts[name]:.2f}" for name in ("fx", "fy", "cx", "cy"))))
-        lines.append(("lens", " ".join([facts["lens"], *(f"{value:.4g}" for value in facts["distortion"])])))
+        yield "intrinsics", ", ".join(f"{name} {facts[name]:.2f}" for name in ("fx", "fy", "cx", "cy"))
+        yield "lens", " ".join([facts["lens"], *(f"{value:.4g}" for value in facts["distortion"])])
     for axis, low, high in zip("xyz", *facts.get("bounds", ([], [])), strict=False):
-        lines.append((axis, f"{low:.3f} to {high:.3f} ({high - low:.3f} m)"))
+        yield axis, f"{low:.3f} to {high:.3f} ({high - low:.3f} m)"
     if facts["kind"] == "map":
-        lines.append(("intensity", "{:g} to {:g}".format(*facts["intensity"]) if "intensity" in facts else "none"))
-    for index, row in enumerate(facts.get("T_body_camera", [])):
-        lines.append(("" if index else "T_body_cam", " ".join(f"{value:10.6f}" for value in row)))
+        yield "intensity", "{:g} to {:g}".format(*facts["intensity"]) if "intensity" in facts else "none"
+    yield from _block(
+        "T_body_cam", [" ".join(f"{each:10.6f}" for each in row) for row in facts.get("T_body_camera", [])]
+    )
     if "parameters" in facts:
-        lines += [("parameters", f"{facts['parameters']:,}"), ("settings", dumps(facts["settings"]))]
-    for index, part in enumerate(facts.get("parts", [])[:_MAX_LISTED_PARTS]):
-        lines.append(("" if index else "holds", f"#{part['name']}: {part['kind']} ({part['format']})"))
-    return lines + ([("note", facts["note"])] if "note" in facts else [])
+        yield "parameters", f"{facts['parameters']:,}"
+        yield "settings", dumps(facts["settings"])
+    yield from _block(
+        "holds", [f"#{each['name']}: {each['kind']} ({each['format']})" for each in facts.get("parts", [])]
+    )
+    yield from _block("not read", [f"{each['name']} ({each['format']})" for each in facts.get("unread", [])])
+    if "note" in facts:
+        yield "note", facts["note"]
+
+
+def _count(facts: dict[str, Any]) -> str:
+    text = f"{facts['count']:,}"
+    if "on" in facts:
+        text += f", of which {facts['on']:,} are ON"
+    for key, words in _LEFT_OUT.items():
+        if facts.get(key):
+            text += f"; left out: {facts[key]:,} {words}"
+    return text
+
+
+def _block(label: str, rows: list[str]) -> Iterator[tuple[str, str]]:
+    for index, row in enumerate(rows[:_MAX_LISTED_PARTS]):
+        yield "" if index else label, row
+    if len(rows) > _MAX_LISTED_PARTS:
+        yield "", f"and {len(rows) - _MAX_LISTED_PARTS} more; --json lists all"
 
 
 def _printable(text: str) -> str:

@@ -15,36 +15,38 @@ from celloc.formats.poses.text import NoTimes
 from celloc.formats.read import open_recording, read_camera
 from celloc.formats.recording import EventRecording
 from celloc.formats.scans.scan import Scans
+from celloc.geometry.imu import Imu
 from celloc.geometry.trajectory import Trajectory
 from celloc.progress import progress
 
 Facts = dict[str, Any]
+_MAX_NAMED = 10
 
 
 def describe(path: FileName) -> Facts:
     """Read a file's main part to its end, or the part named after `#`. `parts` lists all, if there are several."""
     address = Address.parse(path)
     with reading(address.path):
-        everything = contents(address)
+        listed = contents(address)
+        everything = [part for part in listed if part.kind != "unread"]
+        unread = [{"name": part.name, "format": part.format} for part in listed if part.kind == "unread"]
         if not everything:
-            raise InputError(
-                "It holds no events, map, camera or poses in a known layout. Check that it is the right file."
-            )
-        ranked = sorted(
-            named(everything, address.name), key=lambda part: (get_args(Kind).index(part.kind), not part.usual)
-        )
+            others = "".join(f" {each['name']} is {each['format']}." for each in unread[:_MAX_NAMED])
+            raise InputError(f"It holds no events, map, camera, poses or IMU in a known layout.{others} Check it.")
+        ranked = sorted(named(listed, address.name), key=lambda part: (get_args(Kind).index(part.kind), not part.usual))
         part = ranked[0]
         facts: Facts = {"kind": part.kind, "format": part.format} | ({"name": part.name} if part.name else {})
         facts |= _facts(part, address)
         if len(everything) > 1:
             facts["parts"] = [{"kind": each.kind, "name": each.name, "format": each.format} for each in everything]
-        return facts
+        return facts | {"unread": unread} if unread else facts
 
 
 def _facts(part: Part, address: Address) -> Facts:
     match part.kind:
         case "events":
-            return _events(open_recording(part, address))
+            with open_recording(part, address) as recording:
+                return _events(recording)
         case "map":
             return _map(checked(part.load()))
         case "scans":
@@ -53,6 +55,8 @@ def _facts(part: Part, address: Address) -> Facts:
             return _camera(part.load(), address.size)
         case "extrinsic":
             return {"T_body_camera": part.load().tolist()}
+        case "imu":
+            return _imu(part.load())
         case "model":
             return _model(part.load(), address)
     try:
@@ -68,12 +72,17 @@ def _events(recording: EventRecording) -> Facts:
         count, on = count + len(block), on + int(np.count_nonzero(block.on))
         right, bottom = max(right, int(block.x.max())), max(bottom, int(block.y.max()))
     facts = {"count": count, "on": on, "t_start_us": first, "t_end_us": last, "x_max": right, "y_max": bottom}
+    if recording.stray_count:
+        facts["strays"] = recording.stray_count
+    if recording.time_shift_us:
+        facts["time_shift_us"] = recording.time_shift_us
     if recording.size:
         facts["width"], facts["height"] = recording.size
     try:
         camera = read_camera(None, recording)
-    except InputError:
-        return facts
+    except InputError as error:
+        has_one = any(part.kind == "camera" for part in contents(Address(recording.path), "camera"))
+        return facts | {"note": str(error).removeprefix(f"{recording.path}: ")} if has_one else facts
     return _camera(Intrinsics(camera, (camera.width, camera.height)), None) | facts
 
 
@@ -129,6 +138,13 @@ def _poses(trajectory: Trajectory) -> Facts:
         "t_end_us": last,
         "bounds": _bounds(trajectory.poses[:, :3, 3]),
     }
+
+
+def _imu(imu: Imu) -> Facts:
+    facts: Facts = {"count": len(imu), "t_start_us": int(imu.t_us[0]), "t_end_us": int(imu.t_us[-1])}
+    if imu.T_imu_camera is not None:
+        facts["T_body_camera"] = imu.T_imu_camera.tolist()
+    return facts
 
 
 def _model(header: Any, address: Address) -> Facts:

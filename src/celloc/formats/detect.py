@@ -25,8 +25,8 @@ _SUFFIXES = {
     "calibration.documents": (".yaml", ".yml", ".json"),
 }
 _TILE_SUFFIXES = (".ply", ".pcd", ".las", ".laz")
-_BAG_SUFFIXES = (".bag", ".mcap", ".db3")
-_BINARY_SUFFIXES = (".h5", ".hdf5", ".npy", ".aedat4", *_TILE_SUFFIXES, *_BAG_SUFFIXES)
+_BAG_NAME = re.compile(r"[^.].*\.(bag(\.active)?|(db3|mcap)(\.zstd)?)", re.IGNORECASE)
+_BINARY_SUFFIXES = (".h5", ".hdf5", ".npy", ".aedat4", ".bag", ".mcap", ".db3", *_TILE_SUFFIXES)
 _ARCHIVES = rb"PK\x03\x04|\x1f\x8b|\x28\xb5\x2f\xfd|BZh|\xfd7zXZ|7z\xbc\xaf"
 
 
@@ -39,10 +39,15 @@ def tile_paths(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.suffix.lower() in _TILE_SUFFIXES and path.name[0] != ".")
 
 
+def bag_paths(folder: Path) -> list[Path]:
+    """With a piece that the recorder did not close, and without the copy that `rosbag reindex` leaves."""
+    names = (path.name for path in folder.iterdir())
+    return sorted(folder / name for name in names if _BAG_NAME.fullmatch(name) and ".orig." not in name)
+
+
 def format_module(path: Path, kind: Kind | None) -> str:
     if path.is_dir():
-        has_bags = any(set(_BAG_SUFFIXES) & set(file.suffixes) for file in path.iterdir())
-        return "clouds.tiles" if (kind == "map" or not has_bags) and tile_paths(path) else "bags"
+        return "clouds.tiles" if (kind == "map" or not bag_paths(path)) and tile_paths(path) else "bags"
     if path.exists() and not path.is_file():
         raise InputError("It is a pipe or a device. Save its contents to a file first.")
     with path.open("rb") as file:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from celloc.errors import InputError, is_disk_full
 
-Kind = Literal["events", "map", "scans", "poses", "camera", "extrinsic", "model"]
+Kind = Literal["events", "map", "scans", "poses", "camera", "imu", "extrinsic", "model", "unread"]
 FileName = str | os.PathLike[str]
 MICROSECONDS_IN = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 COPY_AGAIN = "Copy or export it again."
@@ -48,20 +48,24 @@ class Address:
 
 @dataclass(frozen=True)
 class Part:
-    """One thing in a file. `load` gives a EventRecording, chunks of points, a Intrinsics, a Trajectory or a 4x4 pose.
+    """One thing in a file.
 
-    `label` holds further words that say which sensor it belongs to. `usual` marks the part that the format's
-    convention puts first.
+    `load` gives an EventRecording, chunks of points, Scans, a Trajectory, Intrinsics or a 4x4 pose. For an IMU it gives
+    an Imu, and may be given the events, so as to relate the samples to that camera.
     """
 
     kind: Kind
     format: str
-    load: Callable[[], Any]
+    load: Callable[..., Any]
     name: str = ""
     label: str = ""
+    """Further words that say which sensor it belongs to."""
     usual: bool = False
+    """Whether the format's convention puts it first."""
     frame: Callable[[], str] = str
-    """Of poses in a bag: the frame that moves."""
+    """Gives the name of the frame that poses are of, or of an extrinsic's body, where the file has one."""
+    time_offset_us: int = 0
+    """Of an extrinsic: how far its body's clock is ahead of the camera's."""
     records: Callable[[], Any] | None = None
     """Of a cloud whose fields have names: all of them, as runs of `Records`."""
 
@@ -132,4 +136,5 @@ def only(parts: Sequence[Part], path: Path) -> Part:
 
 def _listed(parts: Sequence[Part]) -> str:
     names = list(dict.fromkeys(part.name for part in parts if part.name))
-    return ", ".join(names[:_MAX_LISTED] + ["..."] * (len(names) > _MAX_LISTED))
+    listed = ", ".join(names[:_MAX_LISTED])
+    return f"{listed}, ..." if len(names) > _MAX_LISTED else listed

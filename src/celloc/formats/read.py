@@ -8,6 +8,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from celloc.arrays import Array
@@ -19,12 +20,19 @@ from celloc.formats.detect import contents
 from celloc.formats.parts import FRAME_CAMERA, Address, FileName, Kind, Part, named, only, reading
 from celloc.formats.recording import EventRecording
 from celloc.geometry.camera import Camera
+from celloc.geometry.imu import Imu
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA
 from celloc.geometry.trajectory import Trajectory
 from celloc.maps.point_map import PointMap
 
 _SENSORS = [(128, 128), (240, 180), (304, 240), (320, 240), (346, 260), (320, 320), (480, 360), (640, 480), (1280, 720)]
-_NOUNS = {"map": "a map", "camera": "a calibration", "extrinsic": "an extrinsic", "model": "a model"}
+_NOUNS = {
+    "map": "a map",
+    "camera": "a calibration",
+    "extrinsic": "an extrinsic",
+    "model": "a model",
+    "imu": "IMU samples",
+}
 
 
 def read_events(path: FileName) -> EventRecording:
@@ -72,14 +80,7 @@ def read_camera(path: FileName | None = None, events: EventSource | None = None)
         raise InputError("These events hold no calibration. Give a calibration file.")
     address = Address(events.path) if path is None and isinstance(events, EventRecording) else Address.parse(path or "")
     with reading(address.path):
-        parts = candidates(address, "camera")
-        if events is None:
-            part = _usual(parts, address)
-            if len(parts) > 1:
-                others = ", ".join(other.name for other in parts if other is not part)
-                logging.getLogger(__name__).warning("%s: using %s; it also holds %s.", address.path, part.name, others)
-        else:
-            part = only(_of_these_events(parts, events), address.path)
+        part = _camera_part(address, events)
         if path is None and part.label == FRAME_CAMERA:
             raise InputError(
                 f"Its only calibration, {part.name}, is that of a frame camera. Give the event camera's (--camera)."
@@ -88,24 +89,88 @@ def read_camera(path: FileName | None = None, events: EventSource | None = None)
         return calibration.camera(calibration.size or address.size or _sensor_size(calibration, events, address))
 
 
-def read_extrinsic(path: FileName, events: EventSource | None = None) -> Array:
-    """`T_body_camera`, from a matrix, a Kalibr file, a bag's /tf_static (`drive.bag#body:camera`), or `forward`."""
+def read_extrinsic(path: FileName, events: EventSource | None = None, poses: FileName | None = None) -> Array:
+    """`T_body_camera`, from a matrix, a calibration, a bag's transforms (`drive.bag#body:camera`), or `forward`.
+
+    Where the file holds several, `events` pick the camera, and `poses` from a bag pick the body: the frame they are of.
+    """
     if os.fspath(path) == "forward":
         return T_BODY_FORWARD_CAMERA.copy()
     address = Address.parse(path)
+    body = moving_frame(poses) if poses is not None else ""
     with reading(address.path):
-        return only(_of_these_events(candidates(address, "extrinsic"), events), address.path).load()
+        parts = _of_these_events(candidates(address, "extrinsic"), events)
+        return _usual([part for part in parts if body and part.frame() == body] or parts, address).load()
+
+
+def moving_frame(poses: FileName) -> str:
+    """The name of the frame whose poses these are; empty unless they come from a bag that has it."""
+    address = Address.parse(poses)
+    with reading(address.path):
+        return _usual(candidates(address, "poses"), address).frame()
+
+
+def read_imu(
+    path: FileName,
+    events: EventSource | None = None,
+    extrinsic: FileName | None = None,
+    camera: FileName | None = None,
+) -> Imu:
+    """An IMU's samples, on the events' clock. Where the file holds several IMUs, `events` pick their own.
+
+    `T_imu_camera` comes from the file `extrinsic`, else from the samples' own file, else from the calibration `camera`
+    if that has one. A calibration's time shift is applied with it.
+    """
+    address = Address.parse(path)
+    with reading(address.path):
+        parts = candidates(address, "imu")
+        imu: Imu = _usual(_of_these_events(parts, events), address).load(events)
+    if extrinsic is not None and os.fspath(extrinsic) == "forward":
+        return replace(imu, T_imu_camera=read_extrinsic(extrinsic))
+    if extrinsic is not None:
+        return _mounted(imu, Address.parse(extrinsic), events, required=True)
+    if imu.T_imu_camera is None and camera is not None:
+        return _mounted(imu, Address.parse(camera), events, required=False)
+    return imu
+
+
+def _mounted(imu: Imu, address: Address, events: EventSource | None, required: bool) -> Imu:
+    with reading(address.path):
+        if required:
+            parts = candidates(address, "extrinsic")
+            parts = [part for part in parts if "imu" in part.frame()] or parts
+        else:
+            chosen = _camera_part(address, events)
+            parts = [part for part in contents(address, "camera") if part.kind == "extrinsic" and part.frame() == "imu"]
+            parts = [part for part in parts if part.name.removesuffix("imu").strip("/") in ("", chosen.name)]
+            if not parts:
+                return imu
+        part = only(_of_these_events(parts, events), address.path)
+        return replace(imu, t_us=imu.t_us - part.time_offset_us, T_imu_camera=part.load())
 
 
 def candidates(address: Address, kind: Kind) -> list[Part]:
+    """The file's parts of this kind, or those that the address names."""
     everything = contents(address, kind)
     parts = [part for part in everything if part.kind == kind]
     if not parts:
-        held = " and ".join(dict.fromkeys(_NOUNS.get(part.kind, part.kind) for part in everything))
+        kinds = dict.fromkeys(part.kind for part in everything if part.kind != "unread")
+        held = " and ".join(_NOUNS.get(each, each) for each in kinds)
         wanted = _NOUNS.get(kind, kind)
         found = f"It holds {held}, not {wanted}" if held else f"Nothing in it is laid out as {wanted}"
         raise InputError(f"{found}. Give a file with {wanted}{' (--camera)' if kind == 'camera' else ''}.")
     return named(parts, address.name)
+
+
+def _camera_part(address: Address, events: EventSource | None) -> Part:
+    parts = candidates(address, "camera")
+    if events is not None:
+        return only(_of_these_events(parts, events), address.path)
+    part = _usual(parts, address)
+    if len(parts) > 1:
+        others = ", ".join(other.name for other in parts if other is not part)
+        logging.getLogger(__name__).warning("%s: using %s; it also holds %s.", address.path, part.name, others)
+    return part
 
 
 def _usual(parts: list[Part], address: Address) -> Part:

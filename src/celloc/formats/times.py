@@ -1,6 +1,7 @@
 """From the times in a file to int64 microseconds."""
 
 import re
+from typing import TypeVar
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.formats.parts import MICROSECONDS_IN
 
+Whole = TypeVar("Whole", int, Array)
+TIME_NAME = r"(t|ts|times?|time_?stamps?|stamps?)([_ ]\w+)?"
 # Unix time passed these many nanoseconds in 1973; in microseconds it gets there in the year 5138.
 UNIX_NANOSECONDS = 1e17
 _UNIT_WORDS = {
@@ -22,7 +25,7 @@ def microseconds(times: Array, unit: str) -> Array:
     if times.dtype.kind in "iu" and unit == "us":
         return times.astype(np.int64, copy=False)
     if times.dtype.kind in "iu" and unit == "ns":
-        return (times.astype(np.int64) + 500) // 1000
+        return from_nanoseconds(times.astype(np.int64))
     scaled = np.rint(times.astype(np.float64) * MICROSECONDS_IN[unit])
     if not (np.abs(scaled) < UNIX_NANOSECONDS).all():
         raise InputError(
@@ -30,6 +33,11 @@ def microseconds(times: Array, unit: str) -> Array:
             "microseconds or nanoseconds, add #ms, #us or #ns to the file's name."
         )
     return scaled.astype(np.int64)
+
+
+def from_nanoseconds(nanoseconds: Whole) -> Whole:
+    """To the nearest microsecond."""
+    return (nanoseconds + 500) // 1000
 
 
 def unit_in_name(column: str) -> str | None:

@@ -1,9 +1,10 @@
 """Putting a sensor's own time on the ROS clock.
 
-A packet's stamp says when it arrived, which is its first event's time plus a delay that is never negative. The least
-delayed packets therefore show the offset between the two clocks. It is measured anew each second, to follow drift.
+A message's stamp says when it arrived, which is its first event's time plus a delay that is never negative. The least
+delayed messages therefore show the offset between the two clocks. It is measured anew all along, to follow drift.
 """
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,13 +12,17 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.events.packet import Events
-from celloc.formats.bags.packets import Packet
+from celloc.formats.bags.packets import EventMessage
 from celloc.formats.events.evt import EVT3_PERIOD_US
+from celloc.formats.times import from_nanoseconds
 
+OTHER_CLOCK_US = 1_000_000
+MAX_DRIFT_US = 500_000
 # Not the very least, which one wrong stamp could set.
 _LEAST_DELAYED = 0.1
-_MAX_DRIFT_US = 500_000
 _SAME_CLOCK_US = 1000
+_LIVE_MEMORY_US = 2_000_000
+_LIVE_READINGS = 200
 
 
 @dataclass(frozen=True)
@@ -27,39 +32,88 @@ class Reading:
     ros_us: int
     offset_us: int
 
+    @classmethod
+    def of(cls, message: EventMessage, events: Events) -> "Reading":
+        stamp_us = message.stamp_us or message.received_us
+        first_us, last_us = int(events.t_us[0]), int(events.t_us[-1])
+        offset_us = stamp_us - (from_nanoseconds(message.time_base_ns) if message.encoding == "mono" else first_us)
+        # libcaer hands over 10 ms of events at once, so its stamp is late by that. The time of arrival bounds the last
+        # event more tightly, unless a converter has merely copied the stamp into it.
+        recorded_live = message.received_us > stamp_us or abs(message.received_us - last_us) < _SAME_CLOCK_US
+        if message.encoding.startswith("libcaer") and recorded_live:
+            offset_us = min(offset_us, message.received_us - last_us)
+        return cls(first_us + offset_us, offset_us)
 
-def readings(packets: Sequence[Packet], decoded: Sequence[Events]) -> list[Reading]:
-    return [_reading(packet, events) for packet, events in zip(packets, decoded, strict=True) if len(events)]
+    @property
+    def sensor_us(self) -> int:
+        return self.ros_us - self.offset_us
 
 
-def least_delayed(found: Sequence[Reading]) -> Reading:
-    ordered = sorted((Reading(each.ros_us, _unwrapped(each, found[0])) for each in found), key=lambda r: r.offset_us)
-    return ordered[int(_LEAST_DELAYED * len(ordered))]
+class SensorClock:
+    """For a live stream, from the messages of the last two seconds. It starts afresh when either clock is reset."""
+
+    def __init__(self) -> None:
+        self._readings: deque[Reading] = deque()
+        self._latest_us: int | None = None
+        self.offset_us = 0
+        """What was last added to the sensor's times. An IMU that shares the sensor's clock needs the same."""
+
+    def to_host(self, events: Events, received_us: int) -> Events:
+        """A driver's packet of events, moved to the clock on which it arrived at `received_us`."""
+        if not len(events):
+            return events
+        return self.follow(events, Reading(int(received_us), int(received_us) - int(events.t_us[-1])))
+
+    def follow(self, events: Events, reading: Reading) -> Events:
+        self._remember(reading)
+        self.offset_us = least_delayed([reading, *self._readings]).offset_us
+        t_us = events.t_us + self.offset_us
+        # A better offset must not put events before those that were handed out already.
+        if self._latest_us is not None and 0 < self._latest_us - t_us[0] < MAX_DRIFT_US:
+            np.maximum(t_us, self._latest_us, out=t_us)
+        self._latest_us = int(t_us[-1])
+        return Events(t_us, events.x, events.y, events.on)
+
+    def _remember(self, reading: Reading) -> None:
+        readings = self._readings
+        if readings:
+            sensor_step = reading.sensor_us - readings[-1].sensor_us
+            if min(sensor_step, reading.ros_us - readings[-1].ros_us) < -MAX_DRIFT_US:
+                readings.clear()
+            elif len(readings) > _LIVE_READINGS // 10 and sensor_step < _LIVE_MEMORY_US / _LIVE_READINGS:
+                return
+        readings.append(reading)
+        while reading.sensor_us - readings[0].sensor_us > _LIVE_MEMORY_US:
+            readings.popleft()
+
+
+def is_on_ros_clock(message: EventMessage, events: Events) -> bool:
+    """Most drivers of arrays stamp each event with ROS time, but some leave the sensor's. Not all events need agree."""
+    if not message.is_array:
+        return False
+    return not message.stamp_us or bool(np.abs(events.t_us - message.stamp_us).min() < OTHER_CLOCK_US)
+
+
+def least_delayed(readings: Sequence[Reading]) -> Reading:
+    """In the turn of an EVT 3 clock that the first of them is in."""
+    offsets = _unwrapped(np.array([each.offset_us for each in readings]), readings[0])
+    chosen = np.argsort(offsets, kind="stable")[int(_LEAST_DELAYED * len(readings))]
+    return Reading(readings[chosen].ros_us, int(offsets[chosen]))
 
 
 def ros_times(sensor_us: Array, own: Reading, around: Sequence[Reading]) -> Array:
-    """`own` was read from these events' packets; `around` were read more carefully, before and after them."""
-    offsets = {each.ros_us: _unwrapped(each, own) - own.offset_us for each in around}
+    """`own` was read from these events' messages; `around` were read more carefully, before and after them."""
+    corrections = {each.ros_us: _unwrapped(np.array(each.offset_us), own) - own.offset_us for each in around}
     # A reading that is far from theirs lies beyond a reset of one of the clocks.
-    known = sorted((time - offset, offset) for time, offset in offsets.items() if abs(offset) < _MAX_DRIFT_US)
+    known = sorted((time - change, change) for time, change in corrections.items() if abs(change) < MAX_DRIFT_US)
     roughly = sensor_us + own.offset_us
     if not known:
         return roughly
-    times, corrections = np.array(known).T
-    return roughly + np.rint(np.interp(roughly, times, corrections)).astype(np.int64)
+    times, changes = np.array(known).T
+    return roughly + np.rint(np.interp(roughly, times, changes)).astype(np.int64)
 
 
-def _reading(packet: Packet, events: Events) -> Reading:
-    stamp_us, first_us, last_us = packet.stamp_us or packet.received_us, int(events.t_us[0]), int(events.t_us[-1])
-    offset_us = stamp_us - ((packet.base_ns + 500) // 1000 if packet.encoding == "mono" else first_us)
-    # libcaer hands over 10 ms of events at once, so its stamp is late by that. The recorder's time bounds the last
-    # event more tightly, unless a converter has merely copied the stamp into it.
-    recorded_live = packet.received_us > stamp_us or abs(packet.received_us - last_us) < _SAME_CLOCK_US
-    if packet.encoding.startswith("libcaer") and recorded_live:
-        offset_us = min(offset_us, packet.received_us - last_us)
-    return Reading(first_us + offset_us, offset_us)
-
-
-def _unwrapped(reading: Reading, like: Reading) -> int:
-    """Its offset, without the whole turns of an EVT 3 clock by which it differs from that of `like`."""
-    return reading.offset_us - round((reading.offset_us - like.offset_us) / EVT3_PERIOD_US) * EVT3_PERIOD_US
+def _unwrapped(offsets_us: Array, like: Reading) -> Array:
+    """Without the whole turns of an EVT 3 clock by which they differ from the offset of `like`."""
+    turns = np.rint((offsets_us - like.offset_us) / EVT3_PERIOD_US).astype(np.int64)
+    return offsets_us - turns * EVT3_PERIOD_US

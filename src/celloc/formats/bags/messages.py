@@ -1,24 +1,21 @@
-"""ROS's standard messages: poses and camera calibrations."""
+"""ROS's standard messages, as objects."""
 
 from functools import cache
 from typing import Any
 
 import numpy as np
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from rosbags.typesys.store import Typestore
 
 from celloc.arrays import Array
-from celloc.errors import InputError
 from celloc.formats.bags.storage import Bag
-from celloc.formats.calibration.intrinsics import Intrinsics
 from celloc.formats.parts import decoding
-from celloc.formats.poses.checked import from_quaternions, trajectory_from
+from celloc.formats.poses.checked import from_quaternions
 from celloc.formats.times import microseconds
-from celloc.geometry.trajectory import Trajectory
 
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+IMU = "sensor_msgs/msg/Imu"
 ODOMETRY = "nav_msgs/msg/Odometry"
-TRANSFORMS = "tf2_msgs/msg/TFMessage"
+PATH = "nav_msgs/msg/Path"
+TRANSFORMS = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 POSE_TYPES = (
     ODOMETRY,
     "geometry_msgs/msg/PoseStamped",
@@ -38,21 +35,23 @@ def first_message(bag: Bag, topic: str) -> Any:
         return parsed(bag, topic, bag.messages(topic, most=1)[0][1])
 
 
-def read_poses(bag: Bag, topic: str) -> Trajectory:
-    """At the times in their headers, which say when they were true; the bag's own say when they arrived."""
-    times, rows = [], []
-    for received_ns, data in bag.messages(topic, *bag.span_ns(topic)):
-        message = parsed(bag, topic, data)
-        times.append(message.header.stamp.sec * 10**9 + message.header.stamp.nanosec)
-        rows.append((received_ns, pose_numbers(message)))
-    # A publisher that never fills in its headers leaves only the times of arrival.
-    t_ns = np.array(times if any(times) or len(times) == 1 else [received for received, _ in rows], np.int64)
-    return trajectory_from(microseconds(t_ns, "ns"), poses_from([numbers for _, numbers in rows]))
+def stamp_ns(message: Any) -> int:
+    return message.header.stamp.sec * 10**9 + message.header.stamp.nanosec
 
 
-def moving_frame(bag: Bag, topic: str) -> str:
-    """Empty for the types of pose that do not name it."""
-    return getattr(first_message(bag, topic), "child_frame_id", "").strip().lstrip("/")
+def true_times(stamps_ns: list[int], received_ns: list[int]) -> tuple[Array, Array]:
+    """Which messages have a time, and those times in microseconds.
+
+    A header says when its message was true. Only a publisher that never sets it leaves the times of arrival.
+    """
+    times = np.array(stamps_ns, np.int64)
+    if len(times) > 1 and (times == times[0]).all():
+        times = np.array(received_ns, np.int64)
+    # A stamp of zero is one that was not set, unless the clock starts there.
+    is_set = (times != 0) | (np.min(times, where=times != 0, initial=np.iinfo(np.int64).max) < 60 * 10**9)
+    if not is_set.any():
+        is_set[:] = True
+    return is_set, microseconds(times[is_set], "ns")
 
 
 def pose_numbers(message: Any) -> tuple[float, ...]:
@@ -65,22 +64,26 @@ def pose_numbers(message: Any) -> tuple[float, ...]:
     return position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w
 
 
-def poses_from(rows: list[tuple[float, ...]]) -> Array:
+def poses_from(rows: Array | list[tuple[float, ...]]) -> Array:
     values = np.array(rows).reshape(-1, 7)
     return from_quaternions(values[:, :3], values[:, 3:])
 
 
-def read_calibration(bag: Bag, topic: str) -> Intrinsics:
-    info = first_message(bag, topic)
-    matrix, distortion = (info.K, info.D) if bag.is_ros1 else (info.k, info.d)
-    if not matrix[0]:
-        raise InputError(f"{topic} is that of a camera that was never calibrated. Give a calibration file (--camera).")
-    return Intrinsics.of(matrix, info.distortion_model, distortion, (info.width, info.height))
+def plain_frame(frame: str) -> str:
+    """ROS 1 allowed a slash before a frame's name."""
+    return frame.strip().lstrip("/")
+
+
+def namespace(topic: str) -> str:
+    return topic.rpartition("/")[0] + "/"
 
 
 @cache
-def _types(is_ros1: bool) -> Typestore:
+def _types(is_ros1: bool) -> Any:
+    from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
     types = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_HUMBLE)
-    if TRANSFORMS not in types.types:
-        types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TRANSFORMS))
+    for name in TRANSFORMS:
+        if name not in types.types:
+            types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", name))
     return types

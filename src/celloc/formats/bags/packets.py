@@ -1,133 +1,141 @@
 """Messages of events: `EventArray` from dvs_msgs and its copies, and `EventPacket` in its four encodings."""
 
-import struct
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.packet import Events
-from celloc.formats.bags.storage import Bag, Message
+from celloc.formats.bags.fields import Fields
 from celloc.formats.events.evt import EVT3, Decoder
 from celloc.formats.parts import decoding
+from celloc.formats.times import from_nanoseconds
 
-ARRAY = "array"
-ENCODINGS = ("evt3", "libcaer_cmp", "libcaer", "mono")
+ROS1_ARRAY, ROS2_ARRAY = "ROS 1 array", "ROS 2 array"
+PACKET_ENCODINGS = ("evt3", "libcaer_cmp", "libcaer", "mono")
 _PACKET_PACKAGES = ("event_camera_msgs/", "event_array_msgs/")
-_ROS1_EVENT = np.dtype([("x", "<u2"), ("y", "<u2"), ("s", "<u4"), ("ns", "<u4"), ("on", "u1")])
-# CDR aligns each field, not each record. From the second event on, x and y fall two bytes earlier than in the first.
-_CDR_EVENT = np.dtype(
-    [("x", "<u2"), ("y", "<u2"), ("gap", "V2"), ("s", "<i4"), ("ns", "<u4"), ("on", "u1"), ("end", "V1")]
-)
+_ARRAY_RECORDS = {
+    ROS1_ARRAY: np.dtype([("x", "<u2"), ("y", "<u2"), ("s", "<u4"), ("ns", "<u4"), ("on", "u1")]),
+    ROS2_ARRAY: np.dtype(
+        [("x", "<u2"), ("y", "<u2"), ("gap", "V2"), ("s", "<i4"), ("ns", "<u4"), ("on", "u1"), ("end", "V1")]
+    ),
+}
 # libcaer_cmp is EVT 3 with rows and columns swapped and other codes: these are EVT 3's, for each of its own.
 _AS_EVT3 = np.array([8, 6, 0, 2, 3, 5, *[9] * 10], np.uint16) << 12
+_LIBCAER_PERIOD_US = 1 << 31
 
 
 @dataclass(frozen=True)
-class Packet:
-    received_us: int
-    stamp_us: int
-    frame_id: str
-    size: tuple[int, int] | None
+class EventMessage:
+    """Still encoded. `stamp_us` is its header's time and `received_us` that of its arrival; 0 stands for unknown."""
+
     encoding: str
-    base_ns: int
     data: bytes
+    size: tuple[int, int] | None = None
+    time_base_ns: int = 0
+    stamp_us: int = 0
+    received_us: int = 0
+    frame_id: str = ""
+
+    def __post_init__(self) -> None:
+        if self.encoding not in (*PACKET_ENCODINGS, *_ARRAY_RECORDS):
+            raise InputError(
+                f"The events are encoded as {self.encoding[:40]!r}. Choose a topic in one of: "
+                f"{', '.join(PACKET_ENCODINGS)}."
+            )
+
+    @classmethod
+    def parse(cls, serialized: bytes, type_name: str, received_us: int = 0, is_ros1: bool = False) -> "EventMessage":
+        """From the bytes that a bag stores, or that rclpy hands to a subscription with `raw=True`."""
+        with decoding("bag"):
+            fields = Fields(serialized, is_ros1)
+            stamp_ns, frame_id = fields.header()
+            height, width = fields.numbers("I", 2)
+            if type_name.startswith(_PACKET_PACKAGES):
+                _, time_base_ns = fields.numbers("Q", 2)
+                encoding = fields.text()
+                if fields.number("B"):
+                    encoding = f"big-endian {encoding}"
+                data = fields.take(fields.number("I"))
+            else:
+                time_base_ns = 0
+                encoding = ROS1_ARRAY if is_ros1 else ROS2_ARRAY
+                data = _array_records(fields, encoding)
+        if not fields.finished():
+            raise InputError(f"{type_name} is not laid out as dvs_msgs or event_camera_msgs are. Convert it to those.")
+        size = (width, height) if width and height else None
+        return cls(encoding, data, size, time_base_ns, from_nanoseconds(stamp_ns), received_us, frame_id)
+
+    @property
+    def is_array(self) -> bool:
+        return self.encoding in _ARRAY_RECORDS
 
 
-class Fields:
-    """Reads a message field by field. ROS 1 packs them; ROS 2's CDR aligns them, after four bytes of preamble."""
+class EventDecoder:
+    """Decodes one camera's messages, in their order. The times are the sensor's own, or whatever an array holds."""
 
-    def __init__(self, data: bytes, is_ros1: bool) -> None:
-        if not is_ros1 and data[:2] != b"\0\1":
-            raise ValueError("a message is not little-endian CDR")
-        self._data, self._aligned, self._place = data, not is_ros1, 4
+    def __init__(self) -> None:
+        self._evt3: Decoder | None = None
 
-    def number(self, code: str) -> Any:
-        size = struct.calcsize(code)
-        self._place += size + (-(self._place - 4) % size if self._aligned else 0)
-        return struct.unpack_from(f"<{code}", self._data, self._place - size)[0]
+    def decode(self, message: EventMessage) -> Events:
+        with decoding("bag"):
+            if message.encoding == "evt3":
+                return self._evt3_stream(message).decode(message.data)
+            if message.is_array:
+                return _decode_array(message)
+            if message.encoding == "libcaer_cmp":
+                return _decode_libcaer_cmp(message)
+            low, high = np.frombuffer(message.data, "<u4").reshape(-1, 2).T
+            return (_decode_mono if message.encoding == "mono" else _decode_libcaer)(low, high, message.time_base_ns)
 
-    def text(self) -> str:
-        return self.take(self.number("I")).rstrip(b"\0").decode(errors="replace")
+    def skip(self, message: EventMessage) -> None:
+        """An EVT 3 stream runs on across messages, so to start in the middle of one, skip a few."""
+        if message.encoding == "evt3":
+            self._evt3_stream(message).skip(message.data)
 
-    def header(self) -> tuple[int, str]:
-        """A `std_msgs/Header`'s stamp in nanoseconds, and its frame."""
-        return self.number("I") * 10**9 + self.number("I"), self.text()
-
-    def take(self, size: int) -> bytes:
-        self._place += size
-        if self._place > len(self._data):
-            raise ValueError("a message is shorter than its fields")
-        return self._data[self._place - size : self._place]
-
-    def finished(self) -> bool:
-        return len(self._data) - self._place < (8 if self._aligned else 1)
+    def _evt3_stream(self, message: EventMessage) -> Decoder:
+        self._evt3 = self._evt3 or Decoder(EVT3, message.size)
+        return self._evt3
 
 
 def holds_events(type_name: str) -> bool:
     return type_name.endswith(("/EventArray", "/EventPacket"))
 
 
-def frame_id(bag: Bag, topic: str) -> str:
-    with decoding("bag"):
-        return parse(bag, topic, bag.messages(topic, most=1)[0]).frame_id
+def _array_records(fields: Fields, encoding: str) -> bytes:
+    size = fields.number("I") * _ARRAY_RECORDS[encoding].itemsize
+    if encoding == ROS1_ARRAY or not size:
+        return fields.take(size)
+    # CDR aligns each field, not each record. So the first event has no gap after its pixel, and the last no end.
+    pixel, gap, end = fields.take(4), bytes(2), bytes(1)
+    return b"".join([pixel, gap, fields.take(size - len(pixel + gap + end)), end])
 
 
-def parse(bag: Bag, topic: str, message: Message) -> Packet:
-    received_ns, data = message
-    fields = Fields(data, bag.is_ros1)
-    stamp_ns, frame = fields.header()
-    height, width = fields.number("I"), fields.number("I")
-    if bag.topics[topic].startswith(_PACKET_PACKAGES):
-        _, base_ns, encoding, big_endian = fields.number("Q"), fields.number("Q"), fields.text(), fields.number("B")
-        payload = fields.take(fields.number("I"))
-        if encoding not in ENCODINGS or big_endian:
-            raise InputError(
-                f"{topic} is encoded as {'big-endian ' * bool(big_endian)}{encoding[:40]!r}. "
-                f"Choose a topic in one of: {', '.join(ENCODINGS)}."
-            )
-    else:
-        base_ns, encoding, payload = 0, ARRAY, _records(fields, bag.is_ros1)
-    if not fields.finished():
-        raise InputError(f"{topic} is not laid out as dvs_msgs or event_camera_msgs are. Convert it to one of those.")
-    size = (width, height) if width and height else None
-    return Packet(_us(received_ns), _us(stamp_ns), frame, size, encoding, base_ns, payload)
+def _decode_array(message: EventMessage) -> Events:
+    records = np.frombuffer(message.data, _ARRAY_RECORDS[message.encoding])
+    t_us = records["s"].astype(np.int64)
+    t_us *= 10**6
+    t_us += from_nanoseconds(np.ascontiguousarray(records["ns"]))
+    return Events(t_us, records["x"], records["y"], records["on"])
 
 
-def decode(packets: list[Packet], earlier: list[Packet], is_ros1: bool) -> list[Events]:
-    """On the sensor's clock. An EVT 3 stream runs on across packets, so it needs a few `earlier` ones."""
-    stream = Decoder(EVT3, packets[0].size)
-    for packet in earlier:
-        stream.skip(packet.data)
-    return [stream.decode(each.data) if each.encoding == "evt3" else _decode_alone(each, is_ros1) for each in packets]
+def _decode_libcaer_cmp(message: EventMessage) -> Events:
+    words = np.frombuffer(message.data, "<u2")
+    decoder = Decoder(EVT3, message.size and message.size[::-1])
+    decoder.assume_zero(high_too=True)
+    swapped = decoder.decode((_AS_EVT3.take(words >> 12) | words & 0xFFF).tobytes())
+    return Events(swapped.t_us + from_nanoseconds(message.time_base_ns), swapped.y, swapped.x, swapped.on)
 
 
-def _records(fields: Fields, is_ros1: bool) -> bytes:
-    count = fields.number("I")
-    if is_ros1 or not count:
-        return fields.take(count * _ROS1_EVENT.itemsize)
-    first_pixel = fields.take(4)
-    return first_pixel + bytes(2) + fields.take(count * _CDR_EVENT.itemsize - 7) + bytes(1)
+def _decode_mono(nanoseconds: Array, pixels: Array, time_base_ns: int) -> Events:
+    t_us = from_nanoseconds(nanoseconds.astype(np.int64) + time_base_ns)
+    return Events(t_us, pixels.astype(np.uint16), (pixels >> 16).astype(np.uint16) & 0x7FFF, pixels >= 1 << 31)
 
 
-def _decode_alone(packet: Packet, is_ros1: bool) -> Events:
-    if packet.encoding == ARRAY:
-        records = np.frombuffer(packet.data, _ROS1_EVENT if is_ros1 else _CDR_EVENT)
-        return Events(
-            _us(records["s"].astype(np.int64) * 10**9 + records["ns"]), records["x"], records["y"], records["on"]
-        )
-    if packet.encoding == "libcaer_cmp":
-        words, decoder = np.frombuffer(packet.data, "<u2"), Decoder(EVT3, packet.size and packet.size[::-1])
-        decoder.assume_zero(high_too=True)
-        swapped = decoder.decode((_AS_EVT3[words >> 12] | words & 0xFFF).tobytes())
-        return Events(swapped.t_us + _us(packet.base_ns), swapped.y, swapped.x, swapped.on)
-    low, high = np.frombuffer(packet.data, "<u4").reshape(-1, 2).T.astype(np.int64)
-    if packet.encoding == "mono":
-        return Events(_us(low + packet.base_ns), high & 0xFFFF, high >> 16 & 0x7FFF, high >> 31)
-    wraps = np.cumsum(np.diff(high, prepend=0) < -(1 << 30))
-    return Events(_us(packet.base_ns) + high + (wraps << 31), low >> 17, low >> 2 & 0x7FFF, low >> 1 & 1)
-
-
-def _us(nanoseconds: Any) -> Any:
-    return (nanoseconds + 500) // 1000
+def _decode_libcaer(pixels: Array, microseconds: Array, time_base_ns: int) -> Events:
+    t_us = microseconds.astype(np.int64)
+    if len(t_us) and t_us[-1] < t_us[0]:
+        t_us[t_us < t_us[0] - _LIBCAER_PERIOD_US // 2] += _LIBCAER_PERIOD_US
+    t_us += from_nanoseconds(time_base_ns)
+    return Events(t_us, (pixels >> 17).astype(np.uint16), (pixels >> 2).astype(np.uint16) & 0x7FFF, pixels & 2)

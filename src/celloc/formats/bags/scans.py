@@ -8,7 +8,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.formats.bags import messages
-from celloc.formats.bags.packets import Fields
+from celloc.formats.bags.fields import Fields
 from celloc.formats.bags.storage import Bag
 from celloc.formats.parts import decoding, reading
 from celloc.formats.points import Records

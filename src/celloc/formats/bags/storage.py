@@ -1,54 +1,50 @@
 """Raw messages by topic and time, from a bag in one file or in a folder of them."""
 
-import bisect
+import os
+import re
 import shutil
-import sqlite3
-import struct
+import threading
 import weakref
-from collections import defaultdict
+from collections import deque
 from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import islice, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol
-
-from rosbags.rosbag1 import Reader as Ros1Reader
-from rosbags.rosbag2.storage_mcap import McapReader
 
 from celloc.errors import InputError
+from celloc.formats.bags.files import FOREVER_NS, BagFile, Message, Ros1File, SqliteFile
 from celloc.formats.calibration.documents import load_document
 from celloc.formats.containers.zstandard import ZSTD_SIGNATURE, zstd
-from celloc.formats.parts import COPY_AGAIN, decoding, reading
+from celloc.formats.detect import bag_paths
+from celloc.formats.parts import decoding, reading
 
-Message = tuple[int, bytes]
-"""When the recorder received it, in nanoseconds, and its bytes."""
-FOREVER_NS = (1 << 63) - 1
-_SUFFIXES = (".bag", ".db3", ".mcap")
-_MCAP_MESSAGE = 5
 _MAX_OVERLAP_NS = 10**9
-
-
-class _File(Protocol):
-    format: str
-    topics: dict[str, str]
-    span_ns: tuple[int, int]
-
-    def messages(self, topic: str, start_ns: int, end_ns: int) -> Iterator[Message]: ...
+_KILLED = "Copy it again or, if the recorder was killed, run '{}' on it."
 
 
 class Bag:
-    """`topics` gives the type of each topic that has messages."""
+    """`topics` gives the type of each topic that has messages. Threads may share a bag; get one from `open_bag`."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._files = path, list[_File]()
+        self.path = path
+        self._lock = threading.Lock()
+        self._files: list[BagFile] = []
+        opened = ExitStack()
+        weakref.finalize(self, opened.close)
         for file_path in _file_paths(path):
             with reading(file_path):
-                self._files.append(self._open(file_path))
+                self._files.append(_open_file(file_path))
+            opened.callback(self._files[-1].close)
         self._files.sort(key=lambda file: file.span_ns)
-        self.format, self.is_ros1 = self._files[0].format, isinstance(self._files[0], _Ros1File)
-        if any(isinstance(file, _Ros1File) != self.is_ros1 for file in self._files):
+        self.format = self._files[0].format
+        self.is_ros1 = isinstance(self._files[0], Ros1File)
+        if any(isinstance(file, Ros1File) != self.is_ros1 for file in self._files):
             raise InputError("The folder holds both ROS 1 and ROS 2 bags. Name one of them.")
         self.topics = dict(sorted(item for file in self._files for item in file.topics.items()))
+
+    def topics_of(self, *type_names: str) -> list[str]:
+        return [topic for topic, type_name in self.topics.items() if type_name in type_names]
 
     def span_ns(self, topic: str) -> tuple[int, int]:
         """Times between which all the topic's messages were received."""
@@ -60,132 +56,99 @@ class Bag:
     def messages(
         self, topic: str, start_ns: int = 0, end_ns: int = FOREVER_NS, most: int | None = None
     ) -> list[Message]:
-        return list(islice(self.stream(topic, start_ns, end_ns), most))
+        with self._lock, decoding("bag"):
+            return list(islice(self._messages(topic, start_ns, end_ns), most))
 
-    def stream(self, topic: str, start_ns: int = 0, end_ns: int = FOREVER_NS) -> Iterator[Message]:
-        files = [
-            file
-            for file in self._files
-            if topic in file.topics and file.span_ns[0] < end_ns and start_ns < file.span_ns[1]
-        ]
-        with decoding("bag"):
-            for time, data in (message for file in files for message in file.messages(topic, start_ns, end_ns)):
-                # ROS 2 can compress message by message; a plain message never starts with this signature.
-                yield time, zstd.decompress(data) if not self.is_ros1 and data[:4] == ZSTD_SIGNATURE else bytes(data)
+    def stream(self, topic: str) -> Iterator[Message]:
+        """All the topic's messages, one at a time."""
+        messages = self._messages(topic, *self.span_ns(topic))
+        while True:
+            with self._lock, decoding("bag"):
+                message = next(messages, None)
+            if message is None:
+                return
+            yield message
 
-    def _open(self, path: Path) -> _File:
-        with path.open("rb") as file:
-            signature = file.read(4)
-        if signature == ZSTD_SIGNATURE:
-            folder = TemporaryDirectory(prefix="celloc-")
-            weakref.finalize(self, folder.cleanup)
-            packed, path = path, Path(folder.name, "unpacked")
-            with decoding("bag"), zstd.open(packed) as source, path.open("w+b") as target:
-                shutil.copyfileobj(source, target)
-                target.seek(0)
-                signature = target.read(4)
-        kinds: dict[bytes, tuple[type, str]] = {
-            b"#ROS": (_Ros1File, "Copy it again or, if the recorder was killed, run 'rosbag reindex'."),
-            b"\x89MCA": (_McapFile, "Copy it again or, if the recorder was killed, run 'mcap recover'."),
-        }
-        kind, remedy = kinds.get(signature, (_SqliteFile, COPY_AGAIN))
-        with decoding("bag", remedy):
-            return kind(path)
+    def _messages(self, topic: str, start_ns: int, end_ns: int) -> Iterator[Message]:
+        for file in self._files:
+            if topic in file.topics and file.span_ns[0] < end_ns and start_ns < file.span_ns[1]:
+                for received_ns, data in file.messages(topic, start_ns, end_ns):
+                    # ROS 2 can compress message by message; a plain message never starts with this signature.
+                    is_packed = not self.is_ros1 and data.startswith(ZSTD_SIGNATURE)
+                    yield received_ns, zstd.decompress(data) if is_packed else data
+
+
+_in_use: weakref.WeakValueDictionary[tuple[object, ...], Bag] = weakref.WeakValueDictionary()
+_latest: deque[Bag] = deque(maxlen=1)
+
+
+def open_bag(path: Path) -> Bag:
+    """The latest bag stays open, since a run reads several things from one, and opening can mean unpacking it."""
+    states = [(file.resolve(), file.stat().st_size, file.stat().st_mtime_ns) for file in _file_paths(path)]
+    # A forked process must not share its parent's place in the file.
+    key = (os.getpid(), path, *states)
+    bag = _in_use.get(key) or _in_use.setdefault(key, Bag(path))
+    _latest.append(bag)
+    return bag
+
+
+def release(bag: Bag) -> None:
+    """Let it close as soon as nothing else uses it."""
+    if bag in _latest:
+        _latest.clear()
+
+
+def _open_file(path: Path) -> BagFile:
+    with path.open("rb") as file:
+        signature = file.read(len(ZSTD_SIGNATURE))
+    if signature == ZSTD_SIGNATURE:
+        return _open_packed(path)
+    if signature == b"#ROS":
+        with decoding("bag", _KILLED.format("rosbag reindex")):
+            return Ros1File(path)
+    if signature == b"\x89MCA":
+        from celloc.formats.bags.mcap_file import McapFile
+
+        with decoding("bag", _KILLED.format("mcap recover")):
+            return McapFile(path)
+    with decoding("bag"):
+        return SqliteFile(path)
+
+
+def _open_packed(path: Path) -> BagFile:
+    """The unpacked copy loses its name as soon as it is open, so that not even a crash leaves it behind."""
+    with decoding("bag"), TemporaryDirectory(prefix="celloc-", ignore_cleanup_errors=True) as folder:
+        unpacked = Path(folder, "unpacked")
+        with zstd.open(path) as source, unpacked.open("wb") as target:
+            shutil.copyfileobj(source, target)
+        return _open_file(unpacked)
 
 
 def _file_paths(path: Path) -> list[Path]:
     if path.is_file() and path.suffix.lower() != ".yaml":
         return [path]
-    folder, metadata = (path, path / "metadata.yaml") if path.is_dir() else (path.parent, path)
+    folder = path if path.is_dir() else path.parent
+    metadata = folder / "metadata.yaml" if path.is_dir() else path
+    paths = bag_paths(folder)
     if metadata.is_file():
         with decoding("bag's metadata.yaml"):
             names = load_document(metadata, any_size=True)["rosbag2_bagfile_information"]["relative_file_paths"]
-            paths = [folder / Path(name).name for name in names]
-        if missing := [file.name for file in paths if not file.exists()]:
+            listed = [folder / Path(name).name for name in names]
+        if missing := [file.name for file in listed if not file.exists()]:
             raise InputError(f"{missing[0]}, a part of this bag, is missing. Copy the whole folder again.")
-    else:
-        paths = sorted(file for file in folder.iterdir() if file.suffix.lower() in _SUFFIXES and file.name[0] != ".")
+        paths = listed + _later_pieces(listed, paths)
     if not paths:
-        raise InputError("It is a folder with no bags in it. Name a file.")
+        raise InputError("It is a folder with no bags in it, and no tiles of a map. Name a file.")
     return paths
 
 
-class _Ros1File:
-    format = "ROS 1 bag"
-
-    def __init__(self, path: Path) -> None:
-        self._reader = Ros1Reader(path)
-        self._reader.open()
-        weakref.finalize(self, self._reader.close)
-        self._indexes = dict(self._reader.indexes)
-        self.topics = {each.topic: each.msgtype for each in self._reader.connections if each.msgcount}
-        self.span_ns = self._reader.start_time, self._reader.end_time
-
-    def messages(self, topic: str, start_ns: int, end_ns: int) -> Iterator[Message]:
-        connections = [each for each in self._reader.connections if each.topic == topic]
-        # The library walks its index from the start on every call, so it is given only the part that is wanted.
-        for connection in connections:
-            index = self._indexes[connection.id]
-            first, last = (bisect.bisect_left(index, time, key=lambda entry: entry.time) for time in (start_ns, end_ns))
-            self._reader.indexes[connection.id] = index[first:last]
-        return ((time, data) for _, time, data in self._reader.messages(connections))
-
-
-class _SqliteFile:
-    format = "ROS 2 bag (SQLite)"
-
-    def __init__(self, path: Path) -> None:
-        # Unless a write-ahead log holds some of the messages, "immutable" keeps SQLite from writing beside the bag.
-        mode = "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
-        self._database = sqlite3.connect(f"{path.resolve().as_uri()}?{mode}", uri=True, check_same_thread=False)
-        weakref.finalize(self, self._database.close)
-        used = "SELECT name, type FROM topics WHERE id IN (SELECT DISTINCT topic_id FROM messages)"
-        self.topics = dict(self._database.execute(used))
-        ends = "SELECT (SELECT MIN(timestamp) FROM messages), (SELECT MAX(timestamp) FROM messages)"
-        first, last = self._database.execute(ends).fetchone()
-        self.span_ns = first or 0, (last or 0) + 1
-
-    def messages(self, topic: str, start_ns: int, end_ns: int) -> Iterator[Message]:
-        return self._database.execute(
-            "SELECT timestamp, data FROM messages WHERE topic_id IN (SELECT id FROM topics WHERE name = ?) "
-            "AND timestamp >= ? AND timestamp < ? ORDER BY timestamp, id",
-            (topic, start_ns, min(end_ns, FOREVER_NS)),
-        )
-
-
-class _McapFile:
-    format = "ROS 2 bag (MCAP)"
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._reader = path, McapReader(path)
-        self._reader.open()
-        weakref.finalize(self, self._reader.close)
-        self.topics = {each.topic: each.msgtype for each in self._reader.connections if each.msgcount}
-        self.span_ns = self._reader.metadata.start_time, self._reader.metadata.end_time
-        self._loose = {} if self._reader.chunks else self._loose_messages()
-
-    def messages(self, topic: str, start_ns: int, end_ns: int) -> Iterator[Message]:
-        if topic not in self._loose:
-            connections = [each for each in self._reader.connections if each.topic == topic]
-            yield from ((time, data) for _, time, data in self._reader.messages(connections, start_ns, end_ns))
-            return
-        index = self._loose[topic]
-        with self._path.open("rb") as file:
-            for time, place, size in index[
-                bisect.bisect_left(index, (start_ns,)) : bisect.bisect_left(index, (end_ns,))
-            ]:
-                file.seek(place)
-                yield time, file.read(size)
-
-    def _loose_messages(self) -> dict[str, list[tuple[int, int, int]]]:
-        """An index for the "fastwrite" preset, which writes none; the library would scan the file on every call."""
-        topics, found = {each.id: each.topic for each in self._reader.connections}, defaultdict(list)
-        with self._path.open("rb", buffering=0) as file:
-            place = self._reader.data_start
-            while place < self._reader.data_end:
-                file.seek(place)
-                code, size, channel, _, time = struct.unpack("<BQHIQ", file.read(23))
-                if code == _MCAP_MESSAGE:
-                    found[topics[channel]].append((time, place + 31, size - 22))
-                place += 9 + size
-        return {topic: sorted(index) for topic, index in found.items()}
+def _later_pieces(listed: list[Path], present: list[Path]) -> list[Path]:
+    """A recorder that was killed has not listed its last pieces."""
+    numbered = re.compile(r"(.*)_(\d+)\.")
+    pieces = {found.groups() for path in listed if (found := numbered.match(path.name))}
+    series = {name for name, _ in pieces}
+    return [
+        path
+        for path in present
+        if (found := numbered.match(path.name)) and found[1] in series and found.groups() not in pieces
+    ]

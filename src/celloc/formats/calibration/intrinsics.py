@@ -80,6 +80,35 @@ class Intrinsics:
         return replace(self.optics, width=size[0], height=size[1])
 
 
+def from_camera_info(message: Any, topic: str) -> Intrinsics:
+    """From a `sensor_msgs/CameraInfo` of ROS 1 or ROS 2, with its binning and its region of interest applied."""
+    matrix, distortion = (message.K, message.D) if hasattr(message, "K") else (message.k, message.d)
+    if not matrix[0]:
+        raise never_calibrated(topic)
+    camera = Intrinsics.of(matrix, message.distortion_model, distortion, (message.width, message.height)).optics
+    if is_inivations_placeholder(camera):
+        raise never_calibrated(topic)
+    region = message.roi
+    if region.width and region.height:
+        camera = camera.cropped(region.x_offset, region.y_offset, region.width, region.height)
+    if message.binning_x > 1 or message.binning_y > 1:
+        camera = camera.resized(camera.width // max(message.binning_x, 1), camera.height // max(message.binning_y, 1))
+    return Intrinsics(camera, (camera.width, camera.height))
+
+
+def is_inivations_placeholder(camera: Camera) -> bool:
+    """What its drivers publish, and save, in place of a calibration."""
+    made_up = [camera.width, camera.width, camera.width / 2, camera.height / 2]
+    return camera.intrinsics.tolist() == made_up and not any(camera.distortion)
+
+
+def never_calibrated(source: str) -> InputError:
+    return InputError(
+        f"{source} holds only the placeholder of a camera that was never calibrated. Give a calibration file "
+        "(--camera); for a simulated camera with just these values, write them as a Kalibr file."
+    )
+
+
 def numbers(values: Any, what: str) -> Array:
     """A flat array from nested lists, or from a matrix in the style of ROS and OpenCV."""
     values = values.get("data") if isinstance(values, Mapping) else values

@@ -42,7 +42,18 @@ def parts(document: Mapping[str, Any]) -> Iterator[Part]:
         for key, value in entry.items():
             if frames := re.fullmatch(r"T_(?:cam(?:era)?_(imu|lidar|body)|(imu|lidar|body)_cam(?:era)?)", str(key)):
                 load = partial(_transform, value, bool(frames[1]))
-                yield Part("extrinsic", "Kalibr", load, f"{name}/{frames[1] or frames[2]}".strip("/"), label)
+                body = frames[1] or frames[2]
+                shift = float(entry.get("timeshift_cam_imu", 0)) if body == "imu" else 0
+                yield Part(
+                    "extrinsic",
+                    "Kalibr",
+                    load,
+                    f"{name}/{body}".strip("/"),
+                    label,
+                    False,
+                    partial(str, body),
+                    round(shift * 1e6),
+                )
 
 
 def _transform(values: Any, camera_first: bool) -> Array:

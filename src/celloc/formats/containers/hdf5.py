@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,22 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.errors import InputError
+from celloc.events.source import EventSource
 from celloc.formats.calibration.intrinsics import Intrinsics
 from celloc.formats.events.columns import column_recording, event_names, matrix_recording
+from celloc.formats.imu.checked import imu_from, imu_from_unnamed
 from celloc.formats.parts import Address, Kind, Part, decoding, reading
-from celloc.formats.poses.checked import rigid, trajectory_from
+from celloc.formats.poses.checked import matrix_pose, rigid, trajectory_from
 from celloc.formats.recording import EventRecording
 from celloc.formats.times import microseconds
+from celloc.geometry.imu import Imu
 from celloc.geometry.poses import invert
 from celloc.geometry.trajectory import Trajectory
 
 _DEPTH = 3
 _MAX_MEMBERS = 256
-_M3ED_LIDAR = "ouster/calib/T_to_prophesee_left"
+_TO_LEFT_CAMERA = "calib/T_to_prophesee_left"
+_M3ED_LIDAR = f"ouster/{_TO_LEFT_CAMERA}"
 _PROPHESEE_ECF = 36559
 
 
@@ -66,6 +71,11 @@ def _parts_of(group: h5py.Group, address: Address) -> Iterator[Part]:
             yield part("events", layout, data.name, _matrix_events, address, data)
         if data.ndim == 3 and data.shape[1:] == (4, 4) and f"{name}_ts" in sets:
             yield part("poses", "MVSEC", data.name, _mvsec_poses, data, sets[f"{name}_ts"], address.unit or "s")
+        if data.ndim == 2 and name == "imu" and "imu_ts" in sets:
+            yield part("imu", "MVSEC", data.name, _mvsec_imu, data, sets["imu_ts"], address.unit or "s")
+    if {"ts", "omega", "accel"} <= sets.keys():
+        load = partial(_guarded, _m3ed_imu, group)
+        yield Part("imu", "HDF5, M3ED layout", load, group.name.strip("/"), usual="calib" in group)
     if {"intrinsics", "resolution"} <= sets.keys():
         yield part("camera", "M3ED", group.parent.name, _m3ed_calibration, group)
     if {"Ln_T_L0", "ts"} <= sets.keys():
@@ -85,12 +95,14 @@ def _events(address: Address, group: h5py.Group, names: list[str]) -> EventRecor
     unit = address.unit or ("us" if offsets or "ms_map_idx" in group else None)
     recording = column_recording(address.path, columns, unit, int(np.ravel(offsets[0])[0]) if offsets else 0)
     recording.size = _size(group)
+    recording.resources.callback(group.file.close)
     return recording
 
 
 def _matrix_events(address: Address, data: h5py.Dataset) -> EventRecording:
     recording = matrix_recording(address.path, _readable(data), address.unit)
     recording.size = _size(data.parent)
+    recording.resources.callback(data.file.close)
     return recording
 
 
@@ -139,6 +151,23 @@ def _m3ed_poses(group: h5py.Group, path: Path) -> Trajectory:
         )
     T_camera_map = read_m3ed_extrinsic(data_path) @ rigid(group["Ln_T_L0"][()])
     return trajectory_from(microseconds(group["ts"][()], "us"), invert(T_camera_map))
+
+
+def _m3ed_imu(group: h5py.Group, events: EventSource | None = None) -> Imu:
+    t_us = group["ts"][()]
+    # A lost sample has NaN for its time too, cast to an integer.
+    kept = t_us >= 0
+    imu = imu_from(microseconds(t_us[kept], "us"), group["omega"][()][kept], group["accel"][()][kept])
+    if _TO_LEFT_CAMERA not in group:
+        return imu
+    T_imu_camera = invert(matrix_pose(group[_TO_LEFT_CAMERA][()]))
+    if isinstance(events, EventRecording) and events.name == "prophesee/right":
+        T_imu_camera = T_imu_camera @ matrix_pose(group.file[events.name][_TO_LEFT_CAMERA][()])
+    return replace(imu, T_imu_camera=T_imu_camera)
+
+
+def _mvsec_imu(rows: h5py.Dataset, times: h5py.Dataset, unit: str, events: EventSource | None = None) -> Imu:
+    return imu_from_unnamed(microseconds(times[()], unit), rows[()])
 
 
 def _mvsec_poses(poses: h5py.Dataset, times: h5py.Dataset, unit: str) -> Trajectory:

@@ -58,6 +58,11 @@ class TextTable:
         """The first column whose whole name matches, apart from a unit in brackets."""
         return next((i for i, name in enumerate(self.names) if re.fullmatch(rf"({pattern})\s*([(\[].*)?", name)), None)
 
+    def vector(self, name: str, axes: str = "xyz") -> list[int]:
+        """The columns of a vector's parts, such as `pose.position.x`, or none unless all are there."""
+        columns = [self.column(rf"([\w./]+[./])?({name})[_./ ]?{axis}") for axis in axes]
+        return [] if None in columns else [column for column in columns if column is not None]
+
     def blocks(self) -> Iterator[tuple[int, bytes]]:
         """Runs of whole lines, each with its place in the file."""
         with self.path.open("rb") as file:

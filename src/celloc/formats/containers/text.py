@@ -8,6 +8,7 @@ from celloc.formats.clouds import text as text_points
 from celloc.formats.containers.table import TextTable
 from celloc.formats.events import text as text_events
 from celloc.formats.events.columns import event_order
+from celloc.formats.imu import text as text_imu
 from celloc.formats.parts import Address, Kind, Part
 from celloc.formats.poses import text as text_poses
 
@@ -22,6 +23,7 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
         "map": Part("map", "XYZ text", lambda: text_points.read_points(table)),
         "camera": Part("camera", "RPG calib.txt", lambda: _calibration(table)),
         "poses": Part("poses", text_poses.pose_format(table) or "", lambda: text_poses.read_poses(table, address)),
+        "imu": Part("imu", "text", lambda *_: text_imu.read_imu(table, address)),
         "extrinsic": Part("extrinsic", "matrix", lambda: text_poses.read_transform(table)),
     }
     kinds = _likely_kinds(table)
@@ -49,6 +51,8 @@ def _likely_kinds(table: TextTable) -> list[Kind]:
         kinds.append("extrinsic")
     if text_poses.looks_like_poses(table):
         kinds.insert(0, "poses")
+    if text_imu.looks_like_imu(table):
+        kinds.insert(0, "imu")
     if text_events.named_order(table) or (event_order(rows) and "extrinsic" not in kinds):
         kinds.append("events")
     return kinds

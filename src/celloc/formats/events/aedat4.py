@@ -9,101 +9,94 @@ from xml.etree import ElementTree
 import lz4.frame
 import numpy as np
 
+from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.packet import Events
+from celloc.events.source import EventSource
+from celloc.formats.containers.flat_buffers import POINTER_BYTES, Tables, vector_in
 from celloc.formats.containers.zstandard import zstd
+from celloc.formats.imu.checked import imu_from
 from celloc.formats.parts import Address, Kind, Part, cut_short, decoding
 from celloc.formats.recording import BlockRecording, EventRecording, span_of
+from celloc.geometry.imu import GRAVITY, Imu
 
 _SIGNATURE = b"#!AER-DAT4.0\r\n"
-_EVENT = np.dtype({"names": ["t", "x", "y", "on"], "formats": ["<i8", "<i2", "<i2", "u1"], "itemsize": 16})
+_EVENT = np.dtype({"names": ["t", "x", "y", "on"], "formats": ["<i8", "<u2", "<u2", "u1"], "itemsize": 16})
+_PACKET_HEADER = struct.Struct("<iI")
 _MAX_PACKET_BYTES = 1 << 30
-
-
-class _FlatBuffersTable:
-    """A FlatBuffers table, whose fields are numbered as in its schema."""
-
-    def __init__(self, data: bytes, pointer: int) -> None:
-        self._data = data
-        self._start = pointer + self._at("<I", pointer)
-        self._slots = self._start - self._at("<i", self._start)
-
-    def number(self, field: int, code: str, default: int = 0, skip: int = 0) -> int:
-        return self._at(code, place + skip) if (place := self._place(field)) else default
-
-    def vector(self, field: int) -> tuple[int, int]:
-        """Where its elements begin, and how many there are."""
-        if not (place := self._place(field)):
-            return 0, 0
-        start = place + self._at("<I", place)
-        return start + 4, self._at("<I", start)
-
-    def _place(self, field: int) -> int:
-        slot = 4 + 2 * field
-        offset = self._at("<H", self._slots + slot) if slot < self._at("<H", self._slots) else 0
-        return offset and self._start + offset
-
-    def _at(self, code: str, place: int) -> int:
-        return struct.unpack_from(code, self._data, place)[0]
+_PIECE_BYTES = 1 << 20
+_LZ4_COMPRESSIONS = (1, 2)
+# The fields' numbers, from the schemas in dv-processing.
+_ELEMENTS = 0
+_COMPRESSION, _TABLE_PLACE, _STREAMS_XML = 0, 1, 2
+_ENTRY_STREAM, _ENTRY_FIRST_US, _ENTRY_LAST_US = 1, 3, 4
+_IMU_TIME, _IMU_ACCELERATIONS, _IMU_RATES = 0, (2, 3, 4), (5, 6, 7)
 
 
 class _File:
     def __init__(self, path: Path) -> None:
-        self.path, self._size = path, path.stat().st_size
+        self.path = path
+        self._size = path.stat().st_size
         if self._read(0, len(_SIGNATURE)) != _SIGNATURE:
             raise InputError("Of AEDAT, only version 4 is supported. Convert it with iniVation's DV.")
-        data = self._read(len(_SIGNATURE) + 4, *struct.unpack("<I", self._read(len(_SIGNATURE), 4)))
-        header = _FlatBuffersTable(data, 0)
-        self._first_packet = len(_SIGNATURE) + 4 + len(data)
-        self._compression, self._table_at = header.number(0, "<i"), header.number(1, "<q", -1)
-        start, length = header.vector(2)
+        header_place = len(_SIGNATURE) + POINTER_BYTES
+        data = self._read(header_place, int.from_bytes(self._read(len(_SIGNATURE), POINTER_BYTES), "little"))
+        header = Tables(data, np.zeros(1, np.int64))
+        self._first_packet = header_place + len(data)
+        self._compression = int(header.numbers(_COMPRESSION, "<i4")[0])
+        self._table_place = int(header.numbers(_TABLE_PLACE, "<i8")[0])
+        start, length = vector_in(data, 0, _STREAMS_XML)
         self.streams = ElementTree.fromstring(data[start : start + length]).findall("node[@name='outInfo']/node")
 
-    def packets(self, stream: int) -> Iterator[tuple[int, int, int, int]]:
+    def packets(self, stream: int) -> Iterator[tuple[int, ...]]:
         """Each packet's place and size, and the times of its first and last event."""
-        if self._table_at >= self._size:
-            raise cut_short(self._table_at + 1, self._size, "bytes")
-        listed = self._listed_times(stream) if self._table_at > 0 else []
-        places = list(self._places(stream))
+        places = list(self.places(stream))
+        listed = self._listed_times(stream) if self._table_place > 0 else []
         # Writers disagree on what the table's offsets point at, and a recorder that was stopped leaves no table.
         if len(listed) != len(places) or any(first == last == 0 for first, last in listed[1:]):
             listed = [span_of(self.events(*place).t_us) for place in places]
         return ((*place, *times) for place, times in zip(places, listed, strict=True))
 
     def events(self, place: int, size: int) -> Events:
-        data = self._unpacked(place, size)
-        start, count = _FlatBuffersTable(data, 4).vector(0)
+        data = self.unpacked(place, size)
+        start, count = _elements(data)
         records = np.frombuffer(data, _EVENT, count, start)
-        return Events(records["t"], records["x"], records["y"], records["on"]).in_order()
+        return Events(records["t"], records["x"], records["y"], records["on"])
 
-    def _places(self, stream: int) -> Iterator[tuple[int, int]]:
-        place, end = self._first_packet, self._table_at if self._table_at > 0 else self._size
+    def places(self, stream: int) -> Iterator[tuple[int, int]]:
+        if self._table_place >= self._size:
+            raise cut_short(self._table_place + 1, self._size, "bytes")
+        place = self._first_packet
+        end = self._table_place if self._table_place > 0 else self._size
         with self.path.open("rb", buffering=0) as file:
             while place < end:
                 file.seek(place)
-                owner, size = struct.unpack("<iI", file.read(8))
-                if not size or (place := place + 8 + size) > end:
+                owner, size = _PACKET_HEADER.unpack(file.read(_PACKET_HEADER.size))
+                place += _PACKET_HEADER.size + size
+                if not size or place > end:
                     raise cut_short(place, end, "bytes of packets")
                 if owner == stream:
                     yield place - size, size
 
-    def _listed_times(self, stream: int) -> list[tuple[int, int]]:
-        data = self._unpacked(self._table_at, self._size - self._table_at)
-        start, count = _FlatBuffersTable(data, 4).vector(0)
-        entries = (_FlatBuffersTable(data, start + 4 * index) for index in range(count))
-        return [(entry.number(3, "<q"), entry.number(4, "<q")) for entry in entries if entry.number(1, "<i") == stream]
-
-    def _unpacked(self, place: int, size: int) -> bytes:
+    def unpacked(self, place: int, size: int) -> bytes:
         data = self._read(place, size)
         if not self._compression:
             return data
-        unpacker = lz4.frame.LZ4FrameDecompressor() if self._compression <= 2 else zstd.ZstdDecompressor()
-        pieces = [unpacker.decompress(data, 1 << 20)]
-        while not unpacker.eof and pieces[-1] and len(pieces) << 20 < _MAX_PACKET_BYTES:
-            pieces.append(unpacker.decompress(b"", 1 << 20))
+        is_lz4 = self._compression in _LZ4_COMPRESSIONS
+        unpacker = lz4.frame.LZ4FrameDecompressor() if is_lz4 else zstd.ZstdDecompressor()
+        pieces = [unpacker.decompress(data, _PIECE_BYTES)]
+        while not unpacker.eof and pieces[-1] and len(pieces) * _PIECE_BYTES < _MAX_PACKET_BYTES:
+            pieces.append(unpacker.decompress(b"", _PIECE_BYTES))
         if not unpacker.eof:
             raise ValueError("a packet is incomplete, or over 1 GB")
         return b"".join(pieces)
+
+    def _listed_times(self, stream: int) -> list[tuple[int, int]]:
+        data = self.unpacked(self._table_place, self._size - self._table_place)
+        entries = Tables(data, _element_pointers(data))
+        own = entries.numbers(_ENTRY_STREAM, "<i4") == stream
+        first, last = (entries.numbers(field, "<i8")[own].tolist() for field in (_ENTRY_FIRST_US, _ENTRY_LAST_US))
+        return list(zip(first, last, strict=True))
 
     def _read(self, place: int, size: int) -> bytes:
         if place + size > self._size:
@@ -119,10 +112,13 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
         file = _File(address.path)
         for node in file.streams:
             facts = {attribute.get("key"): attribute.text or "" for attribute in node.iter("attr")}
+            stream = int(node.attrib["name"])
+            name = "/".join(filter(None, [node.attrib["name"], facts.get("source")]))
             if facts.get("typeIdentifier") == "EVTS":
                 size = (int(facts["sizeX"]), int(facts["sizeY"])) if "sizeX" in facts else None
-                name = "/".join(filter(None, [node.attrib["name"], facts.get("source")]))
-                found.append(Part("events", "AEDAT 4", partial(_recording, file, int(node.attrib["name"]), size), name))
+                found.append(Part("events", "AEDAT 4", partial(_recording, file, stream, size), name))
+            elif facts.get("typeIdentifier") == "IMUS":
+                found.append(Part("imu", "AEDAT 4", partial(_imu, file, stream), name))
     return found
 
 
@@ -133,4 +129,35 @@ def _recording(file: _File, stream: int, size: tuple[int, int] | None) -> EventR
 
     with decoding("AEDAT"):
         packets = np.array(list(file.packets(stream)), np.int64).reshape(-1, 4)
-    return BlockRecording(file.path, packets[:, 2:], decode, size)
+    recording = BlockRecording(file.path, packets[:, 2:], decode, size)
+    recording.check_order()
+    return recording
+
+
+def _imu(file: _File, stream: int, events: EventSource | None = None) -> Imu:
+    data = bytearray()
+    pointers = []
+    with decoding("AEDAT"):
+        for place, size in file.places(stream):
+            packet = file.unpacked(place, size)
+            pointers.append(len(data) + _element_pointers(packet))
+            data += packet
+        if not pointers:
+            raise InputError("Its IMU stream is empty. Switch the IMU on when you record.")
+        samples = Tables(bytes(data), np.concatenate(pointers))
+        t_us = samples.numbers(_IMU_TIME, "<i8")
+        in_g = np.column_stack([samples.numbers(field, "<f4") for field in _IMU_ACCELERATIONS])
+        in_degrees = np.column_stack([samples.numbers(field, "<f4") for field in _IMU_RATES])
+    return imu_from(t_us, np.radians(in_degrees, dtype=np.float64), GRAVITY * in_g.astype(np.float64))
+
+
+def _elements(packet: bytes) -> tuple[int, int]:
+    """A packet begins with its size, and its one table holds one vector."""
+    return vector_in(packet, POINTER_BYTES, _ELEMENTS)
+
+
+def _element_pointers(packet: bytes) -> Array:
+    start, count = _elements(packet)
+    if start + POINTER_BYTES * count > len(packet):
+        raise ValueError("a packet is shorter than its list")
+    return start + POINTER_BYTES * np.arange(count)

@@ -11,9 +11,8 @@ from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.formats.recording import RowRecording
-from celloc.formats.times import microseconds, unit_in_name, unit_of_event_times
+from celloc.formats.times import TIME_NAME, microseconds, unit_in_name, unit_of_event_times
 
-TIME_NAME = r"(t|ts|times?|time_?stamps?|stamps?)([_ ]\w+)?"
 EVENT_NAMES = (TIME_NAME, "xs?", "ys?", "ps?|pol|polarity|polarities|on")
 SAMPLE_ROWS = 4096
 _PIXELS = 8192

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.formats.containers.table import TextTable
 from celloc.formats.events.columns import EVENT_NAMES, events_from, required_order
 from celloc.formats.parts import Address
-from celloc.formats.recording import DISORDER_US, BlockRecording, EventRecording, span_of
+from celloc.formats.recording import BlockRecording, EventRecording, span_of
+from celloc.formats.strays import DISORDER_US
 from celloc.formats.times import unit_in_name, unit_of_event_times
 
 _END_BYTES = 1 << 12
@@ -41,10 +41,7 @@ def read_events(table: TextTable, address: Address) -> EventRecording:
         return span_of(np.concatenate(ends) if in_order else parse(offset, text).t_us)
 
     def decode(block: int) -> Events:
-        events = parse_block(*index[block, :2])
-        if len(events) and not spans[block, 0] <= events.t_us.min() <= events.t_us.max() <= spans[block, 1]:
-            raise InputError("The events' times jump back. Sort them, or split the file where its clock was reset.")
-        return events.in_order()
+        return parse_block(*index[block, :2])
 
     index = np.array([(offset, len(text), *likely_span(offset, text)) for offset, text in table.blocks()])
     spans = index[:, 2:].copy()

@@ -7,10 +7,9 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.formats.containers.table import TextTable
-from celloc.formats.events.columns import TIME_NAME
 from celloc.formats.parts import KITTI_POSES, Address, reading
 from celloc.formats.poses.checked import from_quaternions, matrix_pose, rigid, trajectory_from
-from celloc.formats.times import UNIX_NANOSECONDS, microseconds, unit_in_name
+from celloc.formats.times import TIME_NAME, UNIX_NANOSECONDS, microseconds, unit_in_name
 from celloc.geometry.trajectory import Trajectory
 
 _TUM_ORDER = [0, 1, 2, 3, 4, 5, 6, 7]
