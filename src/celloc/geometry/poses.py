@@ -6,10 +6,10 @@ centre.
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 from celloc.arrays import Array, compiled
 from celloc.errors import InputError
+from celloc.geometry.quaternions import rotation_vector
 
 # A camera at the origin of a body (x forward, y left, z up) that looks along the body's x.
 T_BODY_FORWARD_CAMERA = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
@@ -44,6 +44,18 @@ def _rodrigues(matrices: Array, vectors: Array) -> None:
             matrices[n, j, i] = outer * vectors[n, i] * vectors[n, j] + skew * vectors[n, k]
 
 
+def roll_pitch_yaw_matrix(radians: Array) -> Array:
+    """From (..., 3) angles about the fixed x, y and z, in that order."""
+    roll, pitch, yaw = (rotation_matrix(radians * axis) for axis in np.eye(3))
+    return yaw @ pitch @ roll
+
+
+def nearest_rotation(matrices: Array) -> Array:
+    """(..., 3, 3) rotations, without their rounding errors."""
+    left, _, right = np.linalg.svd(matrices)
+    return left @ right
+
+
 def skew(vector: Array) -> Array:
     """The matrix for which `skew(a) @ b` is the cross product of a and b."""
     x, y, z = vector
@@ -59,7 +71,7 @@ def checked_pose(pose: ArrayLike, name: str) -> Array:
     orthonormal = np.abs(rotation.T @ rotation - np.eye(3)).max() < 1e-2 and np.linalg.det(rotation) > 0
     if not orthonormal or np.abs(matrix[3] - [0, 0, 0, 1]).max() > 1e-6:
         raise InputError(f"{name} is not a rigid transform. Give a rotation, a translation and a last row of 0 0 0 1.")
-    return make_pose(Rotation.from_matrix(rotation).as_matrix(), matrix[:3, 3])
+    return make_pose(nearest_rotation(rotation), matrix[:3, 3])
 
 
 def invert(T_a_b: Array) -> Array:
@@ -80,7 +92,7 @@ def moved(T_map_camera: Array, change: Array) -> Array:
 
 def change_between(start: Array, end: Array) -> Array:
     """The six-entry change for which `moved(start, change)` is `end`."""
-    turn = Rotation.from_matrix(end[..., :3, :3] @ start[..., :3, :3].mT).as_rotvec()
+    turn = rotation_vector(end[..., :3, :3] @ start[..., :3, :3].mT)
     return np.concatenate([end[..., :3, 3] - start[..., :3, 3], turn], axis=-1)
 
 
@@ -103,7 +115,7 @@ def sigmas(covariance: Array) -> tuple[float, float]:
 
 def offset_pose(offset: Array) -> Array:
     """Rows of (tx, ty, tz, rx, ry, rz) as E = [Rz Ry Rx | t]; a guess is `T_map_camera @ E`."""
-    return make_pose(Rotation.from_euler("xyz", offset[..., 3:]).as_matrix(), offset[..., :3])
+    return make_pose(roll_pitch_yaw_matrix(offset[..., 3:]), offset[..., :3])
 
 
 def random_offsets(rng: np.random.Generator, count: int, metres: float, degrees: float) -> Array:

@@ -5,10 +5,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from celloc.errors import InputError
 from celloc.events.packet import Events
+from celloc.geometry.quaternions import matrix_quaternion
 from celloc.localizer import Estimate, Localizer
 from celloc.maps.point_map import LEVEL_VOXELS
 from celloc.report.pictures import events_picture, picture_view
@@ -77,7 +77,7 @@ class Viewer:
         position = estimate.T_map_camera[:3, 3] - self._origin
         colour = _TRUSTED_COLOUR if estimate.trusted else _UNTRUSTED_COLOUR
         variances, axes = np.linalg.eigh(estimate.covariance[:3, :3])
-        turn = Rotation.from_matrix(axes * np.sign(np.linalg.det(axes))).as_quat()
+        turn = matrix_quaternion(axes * np.sign(np.linalg.det(axes)))
         ellipsoid = rerun.Ellipsoids3D(
             centers=[position], half_sizes=[2 * np.sqrt(variances)], quaternions=[turn], colors=colour
         )

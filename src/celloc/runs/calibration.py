@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from celloc.arrays import Array
 from celloc.geometry.poses import change_between, invert, moved
+from celloc.geometry.quaternions import matrix_quaternion
 from celloc.geometry.trajectory import Trajectory
 
 MIN_POSES = 10
@@ -33,7 +33,7 @@ class Calibration:
 
     def __str__(self) -> str:
         position = " ".join(f"{value:.3f}" for value in self.T_body_camera[:3, 3])
-        quaternion = " ".join(f"{v:.5f}" for v in Rotation.from_matrix(self.T_body_camera[:3, :3]).as_quat(True))
+        quaternion = " ".join(f"{v:.5f}" for v in matrix_quaternion(self.T_body_camera[:3, :3]))
         extrinsic = (
             f"The extrinsic that best fits {self.poses} trusted poses is {position} {quaternion} "
             f"(tx ty tz qx qy qz qw; sigma {100 * self.sigma_m:.1f} cm, {self.sigma_deg:.2f} deg)"

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert, make_pose, pose_distance
+from celloc.geometry.quaternions import matrix_quaternion, quaternion_matrix
 from celloc.localizer import Localizer
 from celloc.maps.point_map import PointMap
 from celloc.maps.render import render
@@ -243,8 +243,8 @@ def _resolution_trials(given: _Trial) -> Iterator[_Trial]:
 
 
 def _rolled_quaternions(poses: Array, shift: int) -> Array:
-    quaternions = np.roll(Rotation.from_matrix(poses[:, :3, :3]).as_quat(), shift, axis=1)
-    return make_pose(Rotation.from_quat(quaternions).as_matrix(), poses[:, :3, 3])
+    quaternions = np.roll(matrix_quaternion(poses[:, :3, :3]), shift, axis=1)
+    return make_pose(quaternion_matrix(quaternions), poses[:, :3, 3])
 
 
 def _sees_map(trial: _Trial, T_map_guess: Array) -> bool:

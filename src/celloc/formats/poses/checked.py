@@ -1,11 +1,11 @@
 """Checked poses from the numbers in a file."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from celloc.arrays import Array
 from celloc.errors import InputError
-from celloc.geometry.poses import make_pose
+from celloc.geometry.poses import make_pose, nearest_rotation, roll_pitch_yaw_matrix, rotation_matrix
+from celloc.geometry.quaternions import quaternion_matrix
 from celloc.geometry.trajectory import Trajectory
 
 # Wide enough for numbers typed with two decimals.
@@ -16,19 +16,19 @@ def from_quaternions(positions: Array, xyzw: Array) -> Array:
     _refuse_not_finite(positions, xyzw)
     _refuse(~xyzw.any(axis=1), "has a quaternion of zeros")
     _refuse(np.abs(np.hypot.reduce(xyzw, axis=1) - 1) > _TOLERANCE, "has a quaternion whose length is not 1")
-    return make_pose(Rotation.from_quat(xyzw).as_matrix(), positions)
+    return make_pose(quaternion_matrix(xyzw), positions)
 
 
 def from_roll_pitch_yaw(positions: Array, radians: Array) -> Array:
     """As in ROS and PCL: about the fixed x, y and z, in that order."""
     _refuse_not_finite(positions, radians)
-    return make_pose(Rotation.from_euler("xyz", radians).as_matrix(), positions)
+    return make_pose(roll_pitch_yaw_matrix(radians), positions)
 
 
 def from_rotation_vectors(positions: Array, vectors: Array) -> Array:
     _refuse_not_finite(positions, vectors)
     _refuse(np.abs(vectors).max(axis=1) > 2 * np.pi, "has a rotation vector longer than a full turn")
-    return make_pose(Rotation.from_rotvec(vectors).as_matrix(), positions)
+    return make_pose(rotation_matrix(vectors), positions)
 
 
 def rigid(matrices: Array) -> Array:
@@ -41,7 +41,7 @@ def rigid(matrices: Array) -> Array:
     rotations = matrices[:, :3, :3].clip(-2, 2)
     skewed = np.abs(rotations.mT @ rotations - np.eye(3)).max(axis=(1, 2), initial=0) > _TOLERANCE
     _refuse(skewed | (np.linalg.det(rotations) <= 0), "is scaled, mirrored or otherwise not a rotation")
-    return make_pose(Rotation.from_matrix(rotations).as_matrix(), matrices[:, :3, 3])
+    return make_pose(nearest_rotation(rotations), matrices[:, :3, 3])
 
 
 def matrix_pose(values: Array) -> Array:

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from scipy.spatial.transform import Rotation
-
 from celloc.arrays import Array
 from celloc.files import replacing
 from celloc.formats.parts import FileName
 from celloc.formats.times import seconds_text
+from celloc.geometry.quaternions import matrix_quaternion
 from celloc.geometry.trajectory import Trajectory
 
 
@@ -20,7 +19,7 @@ def tum_header(frame: str = "camera") -> str:
 
 def tum_row(t_us: int, pose: Array) -> str:
     """One line, with its end, for a file that grows pose by pose after `tum_header`."""
-    values = (*pose[:3, 3], *Rotation.from_matrix(pose[:3, :3]).as_quat(canonical=True))
+    values = (*pose[:3, 3], *matrix_quaternion(pose[:3, :3]))
     return f"{seconds_text(t_us)} {' '.join(f'{value:.9f}' for value in values)}\n"
 
 
