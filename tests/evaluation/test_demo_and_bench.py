@@ -1,4 +1,5 @@
 import json
+import re
 import time
 from types import SimpleNamespace
 
@@ -9,11 +10,12 @@ from celloc import load_model
 from celloc.cli.main import main
 
 
-def test_the_demo_improves_its_guesses_and_draws_them(tmp_path, capsys):
+def test_the_demo_tracks_from_a_rough_guess_and_draws_it(tmp_path, capsys):
     assert main(["demo", "--out", str(tmp_path)]) == 0
-    printed = capsys.readouterr().out
-    before, after = (float(printed.split(label)[1].split()[2]) for label in ("Before:", "After:"))
-    assert after < 10 < 30 < before
+    guess_cm = float(re.search(r"one guess that is (\d+) cm", capsys.readouterr().out)[1])
+    record = json.loads((tmp_path / "run.json").read_text())
+    assert record["command"] == "track" and record["score"]["accurate"] >= 0.9
+    assert 100 * record["score"]["median_m"] < 10 < 30 < guess_cm
     assert cv2.imread(str(tmp_path / "before_after.png")).shape[1] >= 2 * 640
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 
 def run(out: Path = Path("celloc-demo")) -> int:
-    """Simulate a kind of scene that the model has never seen, localize in it, and draw the result.
+    """Simulate a kind of scene that the model has never seen, track a camera in it, and draw the result.
 
     Example: celloc demo --out demo/
 

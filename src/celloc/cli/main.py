@@ -14,7 +14,7 @@ BAD_INPUT, NOTHING_TRUSTED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 # Each is a module of this package with a function `run`. Only the chosen one is imported.
 COMMANDS = {
-    "demo": "Localize in a simulated scene, and show the result.",
+    "demo": "Track a camera in a simulated scene, and show the result.",
     "localize": "Refine each rough pose of a recording in a map.",
     "track": "Follow a moving camera from one rough pose.",
     "inspect": "Say what a file holds.",
