@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from celloc.arrays import Array, compiled
@@ -28,6 +29,11 @@ class Rendering(NamedTuple):
     """Metres between that point and its neighbours in the map."""
     intensity: Array | None
     """That point's, as a byte, if the map has it."""
+
+    def flipped(self) -> "Rendering":
+        """Left to right."""
+        intensity = None if self.intensity is None else cv2.flip(self.intensity, 1)
+        return Rendering(cv2.flip(self.depth, 1), cv2.flip(self.spacing, 1), intensity)
 
 
 def render(

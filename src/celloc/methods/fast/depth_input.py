@@ -13,7 +13,6 @@ from celloc.methods.fast.encoders import DEPTH_STRIDE
 
 POINT_CHANNELS = 8
 SURFACE_CHANNELS = 4
-_SLOPE_ACROSS = 5
 _FILL_PIXELS = 8
 _TOO_FAR = _FILL_PIXELS**2 + 1
 # A cell holds a 3D point if a rendered one is this near its middle, or if a surface covers it this well.
@@ -54,13 +53,6 @@ def depth_input(points: Rendering, focal: float, with_surfaces: bool) -> DepthIn
     typical = np.exp(np.log(at_cells[at_cells > 0]).mean()) if at_cells.any() else 1.0
     _add_shape(image, inverse, squared_gap, near, far, np.float32(typical), np.float32(focal))
     return DepthInput(image, at_cells)
-
-
-def mirrored_input(image: Array) -> Array:
-    """The input of the depth image flipped left to right."""
-    flipped = cv2.flip(image, 1)
-    flipped[..., _SLOPE_ACROSS] *= -1
-    return flipped
 
 
 def cell_points(view: Camera, cells: Array, inverse_depth: Array) -> Array:
@@ -161,7 +153,7 @@ def _add_shape(
             image[v, u, 2] = (here - typical) / (here + typical)
             image[v, u, 3] = _squashed(np.float32(40) * (one - near[v, u] * depth))
             image[v, u, 4] = _squashed(np.float32(10) * (one - far[v, u] * depth))
-            image[v, u, _SLOPE_ACROSS] = _squashed(slope * (near[v, min(u + 3, width - 1)] - near[v, max(u - 3, 0)]))
+            image[v, u, 5] = _squashed(slope * (near[v, min(u + 3, width - 1)] - near[v, max(u - 3, 0)]))
             image[v, u, 6] = _squashed(slope * (near[far_down, u] - near[far_up, u]))
             image[v, u, 7] = _squashed(np.float32(10) * depth * max(across, abs(inverse[down, u] - inverse[up, u])))
 

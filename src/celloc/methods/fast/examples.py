@@ -44,7 +44,7 @@ def training_example(sample: Sample, settings: FastSettings, rng: np.random.Gene
     surfaces = time_surfaces(sample.events, sample.camera.width, sample.camera.height, settings.events_per_pixel)
     events = event_input(surfaces[::-1] if rng.random() < 0.5 else surfaces, sample.camera, view)
     if rng.random() < 0.5:
-        rendering = _flipped(rendering)
+        rendering = rendering.flipped()
         events = cv2.flip(events, 1)
         view = _mirrored(view)
         depth_view = _mirrored(depth_view)
@@ -69,11 +69,6 @@ def training_example(sample: Sample, settings: FastSettings, rng: np.random.Gene
 def _thinned(rendering: Rendering, share: float, rng: np.random.Generator) -> Rendering:
     kept = rng.random(rendering.depth.shape, np.float32) < share
     return rendering._replace(depth=rendering.depth * kept, spacing=rendering.spacing * np.float32(share**-0.5))
-
-
-def _flipped(rendering: Rendering) -> Rendering:
-    intensity = None if rendering.intensity is None else cv2.flip(rendering.intensity, 1)
-    return Rendering(cv2.flip(rendering.depth, 1), cv2.flip(rendering.spacing, 1), intensity)
 
 
 def _random_crop(camera: Camera, settings: FastSettings, rng: np.random.Generator) -> Camera:

@@ -11,7 +11,8 @@ from celloc.events.time_surface import time_surfaces
 from celloc.geometry.camera import Camera
 from celloc.maps.occlusion import visible_points
 from celloc.maps.point_map import PointMap
-from celloc.methods.fast.depth_input import depth_input, mirrored_input
+from celloc.methods.fast.depth_input import depth_input
+from celloc.methods.fast.encoders import DEPTH_STRIDE
 from celloc.methods.fast.settings import FastSettings
 from celloc.methods.fast.views import event_input
 
@@ -29,9 +30,11 @@ def map_input(
     point_map: PointMap, view: Camera, T_map_view: Array, settings: FastSettings, mirrored: bool = False
 ) -> MapInput:
     points = visible_points(point_map, view, T_map_view)
-    image, inverse_depth = depth_input(points, view.fx, settings.surfaces)
+    image, inverse_depth = depth_input(points.flipped() if mirrored else points, view.fx, settings.surfaces)
+    if mirrored:
+        inverse_depth = inverse_depth.reshape(-1, view.width // DEPTH_STRIDE)[:, ::-1].ravel()
     depth_share = np.count_nonzero(points.depth) / points.depth.size
-    return MapInput(mirrored_input(image) if mirrored else image, inverse_depth, depth_share)
+    return MapInput(image, inverse_depth, depth_share)
 
 
 class EventInput:
