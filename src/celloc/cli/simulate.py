@@ -2,6 +2,10 @@
 
 from pathlib import Path
 
+import tyro
+
+from celloc.errors import InputError
+
 
 def run(
     out: Path,
@@ -11,6 +15,10 @@ def run(
     camera: str | None = None,
     speed: float | None = None,
     init_error: tuple[float, float] = (0.5, 5.0),
+    bag: tyro.conf.FlagCreatePairsOff[bool] = False,
+    visit: int = 0,
+    mount_error: tuple[float, float] = (0.0, 0.0),
+    time_offset: float = 0.0,
 ) -> None:
     """Simulate a recording with its map, calibration, guesses and true poses.
 
@@ -24,11 +32,24 @@ def run(
         camera: The calibration file of a camera to simulate; by default a 640x480 one.
         speed: Metres a second; by default 0.8 indoors and 5 outdoors.
         init_error: The most that a guess is off on each axis, in metres and degrees.
+        bag: Make --out a robot's ROS 2 bag instead: events, an IMU, LiDAR scans with traffic, and /tf.
+        visit: Of a bag: the same place under other light and traffic. Its drive must be as long, or both under 100 m.
+        mount_error: Of a bag: how far /tf_static's camera is from the true one, in metres and degrees.
+        time_offset: Of a bag: the seconds to add to the LiDAR's and /tf's times, to put them on the events' clock.
     """
     from celloc.formats.read import read_camera
     from celloc.simulator.export import FILES, write_recording
     from celloc.simulator.recording import DEFAULT_CAMERA, Recording, Scenario
 
     sensor = DEFAULT_CAMERA if camera is None else read_camera(camera)
-    write_recording(Recording(Scenario(scene, seed, seconds, sensor, speed)), out, init_error)
-    print(f"Wrote {', '.join(FILES)} to {out}")
+    scenario = Scenario(scene, seed, seconds, sensor, speed)
+    if bag:
+        from celloc.simulator.bag_export import BAG_FILES, write_bag
+        from celloc.simulator.rig import Rig, site_visit
+
+        write_bag(Rig(Recording(site_visit(scenario, visit)), mount_error, time_offset), out)
+    elif visit or any(mount_error) or time_offset:
+        raise InputError("--visit, --mount-error and --time-offset describe a bag. Add --bag.")
+    else:
+        write_recording(Recording(scenario), out, init_error)
+    print(f"Wrote {', '.join(BAG_FILES if bag else FILES)} to {out}")

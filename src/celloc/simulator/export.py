@@ -1,5 +1,7 @@
 """A simulated recording as a user's files."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from celloc.errors import InputError
@@ -19,17 +21,25 @@ _MARKER = "scenario.txt"
 def write_recording(recording: Recording, folder: Path, init_error: tuple[float, float] = (0.5, 5.0)) -> None:
     """Write `FILES`, with a guess and a true pose for the end of every window. Only simulated files are replaced."""
     events, points, camera, init, truth = (folder / name for name in FILES)
-    if not (folder / _MARKER).exists() and any((folder / name).exists() for name in FILES):
-        raise InputError(f"{folder}: holds a recording that was not simulated. Give another folder.")
-    times, guesses = recording.query_times_us, recording.guesses(*init_error)
+    times = recording.query_times_us
+    guesses = recording.guesses(*init_error)
+    with simulated_folder(recording, folder, FILES):
+        packets = progress(recording.packets(), "Simulating", len(times), "window")
+        write_events(events, packets, (recording.camera.width, recording.camera.height))
+        write_ply(points, recording.cloud)
+        write_camera(camera, recording.camera)
+        write_tum(init, guesses)
+        write_tum(truth, Trajectory(times, recording.truth.at(times)))
+
+
+@contextmanager
+def simulated_folder(recording: Recording, folder: Path, files: Sequence[str]) -> Iterator[None]:
+    """Mark the folder as simulated while these files are written, unless a user's own are in their place."""
     if not (folder / _MARKER).exists():
+        if any((folder / name).exists() for name in files):
+            raise InputError(f"{folder}: holds a recording that was not simulated. Give another folder.")
         _describe(recording, folder)
-    packets = progress(recording.packets(), "Simulating", len(times), "window")
-    write_events(events, packets, (recording.camera.width, recording.camera.height))
-    write_ply(points, recording.cloud)
-    write_camera(camera, recording.camera)
-    write_tum(init, guesses)
-    write_tum(truth, Trajectory(times, recording.truth.at(times)))
+    yield
     _describe(recording, folder)
 
 

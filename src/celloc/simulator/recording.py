@@ -1,5 +1,6 @@
 """A whole simulated recording: events, map, true poses and guesses."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -30,11 +31,13 @@ from celloc.simulator.scenes import SCENES
 from celloc.simulator.sensor import EventSensor, SensorModel
 from celloc.simulator.shading import Lighting
 from celloc.simulator.solids import Builder
+from celloc.simulator.traffic import Traffic
 
 DEFAULT_CAMERA = Camera(640, 480, 520.0, 520.0, 322.5, 236.5, "radtan", (-0.09, 0.04, 0.0004, -0.0002))
 MAX_SECONDS = 3600
 MAX_ROUTE_METRES = 2500
 _TRUTH_STEP_US = 10_000
+_SURGE_RADIANS_A_SECOND = 1.2
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,14 @@ class Scenario:
     change_share: float = 0.03
     """The share of movable things that came after the map was made; as many have gone."""
     start_us: int = 1_000_000
+    surge: float = 0.0
+    """The share by which the speed rises and falls."""
+    traffic: bool = False
+    """Whether vehicles or people move about. Within one window they stand still."""
+    visit: int = 0
+    """Chooses the light, the sway and the traffic anew, in the same place."""
+    site_step_metres: float = 0.0
+    """The place is laid out for a whole multiple of this length, so that visits of unlike length share it."""
 
     def __post_init__(self) -> None:
         if self.scene not in SCENES:
@@ -81,7 +92,8 @@ class Recording:
         if self._length > MAX_ROUTE_METRES:
             raise InputError(f"The route would be longer than {MAX_ROUTE_METRES} m. Lower the seconds or the speed.")
         builder = Builder(scenario.seed, scenario.change_share)
-        route = SCENES[scenario.scene](builder, self._length)
+        step = scenario.site_step_metres
+        route = SCENES[scenario.scene](builder, step * max(math.ceil(self._length / step), 1) if step else self._length)
         self.route = replace(route, height=route.height + scenario.altitude)
         self._tracer = Tracer(builder.solids())
         windows = round(scenario.seconds * 1e6 / WINDOW_US)
@@ -90,13 +102,14 @@ class Recording:
     @cached_property
     def truth(self) -> Trajectory:
         """The camera's poses, at 100 Hz."""
-        scenario, rng = self.scenario, self._rng("truth")
+        scenario, rng = self.scenario, self.rng("truth")
         t_us = np.arange(scenario.start_us, self.query_times_us[-1] + 1, _TRUTH_STEP_US)
         clock = (t_us - scenario.start_us) / 1e6
         first, last = scenario.stop
         seconds_from_stop = np.maximum(first - clock, clock - last) if last > first else np.inf + clock
         moving = np.cumsum(np.clip(seconds_from_stop, 0, 1)) * _TRUTH_STEP_US / 1e6
-        position, heading = self.route.at(self._speed * moving)
+        ahead = scenario.surge * np.sin(_SURGE_RADIANS_A_SECOND * moving) / _SURGE_RADIANS_A_SECOND
+        position, heading = self.route.at(self._speed * (moving + ahead))
 
         waves = np.sin(rng.uniform(0.8, 2.6, 6) * moving[:, None] + rng.uniform(0, 2 * np.pi, 6))
         reach = [0.12, 0.1, 0.1, 0.08, 0.1, 0.05] if self.route.indoors else [0.25, 0.05, 0.1, 0.03, 0.07, 0.02]
@@ -109,16 +122,16 @@ class Recording:
         """A guess for the end of each window, off by up to these bounds on every axis."""
         if not (0 <= metres < np.inf and 0 <= degrees <= 180):
             raise InputError(f"Guesses cannot be off by {metres} m and {degrees} degrees. Give bounds of 0 or more.")
-        offsets = random_offsets(self._rng("guesses"), len(self.query_times_us), metres, degrees)
+        offsets = random_offsets(self.rng("guesses"), len(self.query_times_us), metres, degrees)
         return Trajectory(self.query_times_us, self.truth.at(self.query_times_us) @ offset_pose(offsets))
 
     def packets(self) -> Iterator[Events]:
         """The events of each window in turn."""
-        rng, camera = self._rng("events"), self.camera
+        rng, camera = self.rng("events"), self.camera
         lighting = Lighting.random(rng, self.route.indoors)
         sensor = EventSensor(self.scenario.sensor, camera.width, camera.height, rng)
         for end_us in map(int, self.query_times_us):
-            photo = Photograph.take(self._tracer, lighting, camera, self.truth.at(end_us), camera.width // 20)
+            photo = Photograph.take(self.tracer_at(end_us), lighting, camera, self.truth.at(end_us), camera.width // 20)
             frames = photo.frames(partial(self._motion_before, end_us))
             yield sensor.watch(frames, end_us - WINDOW_US, end_us).in_order()
 
@@ -132,7 +145,7 @@ class Recording:
 
     def sweeps(self) -> Iterator[tuple[Array, Array]]:
         """`T_map_lidar` and the (N, 4) points in the LiDAR's frame, for each sweep of a mapping run along the route."""
-        rng, route = self._rng("scans"), self.route
+        rng, route = self.rng("scans"), self.route
         spacing = self.scenario.scan_spacing or (1.0 if route.indoors else 3.0)
         length = 2 * np.pi * route.radius if route.radius else self._length + 6
         for position, heading in zip(*route.at(np.arange(0, length, spacing)), strict=True):
@@ -157,8 +170,21 @@ class Recording:
     def point_map(self) -> PointMap:
         return PointMap(self.points, self.cloud[:, 3])
 
+    def tracer_at(self, t_us: int) -> Tracer:
+        """The place with its traffic."""
+        if not self.scenario.traffic:
+            return self._tracer
+        metres = self._speed * (t_us - self.scenario.start_us) / 1e6
+        return Tracer(np.concatenate([self._tracer.solids, self._traffic.solids_at(metres)]))
+
+    def rng(self, part: str) -> np.random.Generator:
+        """Random numbers for one part of the recording, which no other part disturbs."""
+        visit = [self.scenario.visit] if self.scenario.visit else []
+        return np.random.default_rng([self.scenario.seed, *part.encode(), *visit])
+
+    @cached_property
+    def _traffic(self) -> Traffic:
+        return Traffic(int(self.rng("traffic").integers(1 << 32)), self.route)
+
     def _motion_before(self, end_us: int, shares: Array) -> Array:
         return invert(self.truth.at(end_us - WINDOW_US * (1 - shares))) @ self.truth.at(end_us)
-
-    def _rng(self, part: str) -> np.random.Generator:
-        return np.random.default_rng([self.scenario.seed, *part.encode()])
