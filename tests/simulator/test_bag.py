@@ -14,7 +14,8 @@ from celloc.simulator.lidar import Lidar
 from celloc.simulator.recording import DEFAULT_CAMERA, Recording, Scenario
 from celloc.simulator.rig import Rig, site_visit
 
-SCENARIO = Scenario("plaza", 70, 0.3, DEFAULT_CAMERA.resized(80, 60), lidar=Lidar(16, azimuth_step_degrees=1, noise=0))
+EXACT_LIDAR = Lidar(16, azimuth_step_degrees=1, noise=0, swell=0, wander_degrees=0)
+SCENARIO = Scenario("plaza", 70, 0.3, DEFAULT_CAMERA.resized(80, 60), lidar=EXACT_LIDAR)
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,7 @@ def test_the_scans_are_skewed_and_on_the_lidars_clock(rig, bag):
     placed = Drive(scans, scans.t_us, lidar, (0.5, 100)).placed(1, scans[1])
     unplaced = transform(lidar.at(scans.t_us[1]), scans[1].points)
     heights, skewed_heights = (np.abs(transform(T_world_map, points)[:, 2]) for points in (placed.points, unplaced))
-    assert np.mean(heights < 0.005) > max(0.3, 1.5 * np.mean(skewed_heights < 0.005))
+    assert np.mean(heights < 0.001) > max(0.3, 1.5 * np.mean(skewed_heights < 0.001))
 
 
 def test_another_visit_sees_the_same_place_among_other_traffic(rig):

@@ -20,6 +20,7 @@ COMMANDS = {
     "inspect": "Say what a file holds.",
     "simulate": "Write a simulated recording, with its map and true poses.",
     "map": "Build a map from the LiDAR scans in a bag or a folder.",
+    "calibrate": "Fit the camera's mount and time offset to a drive.",
     "train": "Train a model.",
     "evaluate": "Score a model against true poses.",
     "study": "Make the paper's tables and figures.",

@@ -13,7 +13,7 @@ from celloc.formats.calibration.intrinsics import numbers
 from celloc.formats.detect import format_module
 from celloc.formats.parts import Address, FileName, only, reading
 from celloc.formats.poses.checked import matrix_pose
-from celloc.formats.read import candidates, read_extrinsic
+from celloc.formats.read import candidates, moving_frame, read_extrinsic
 from celloc.formats.scans.scan import Scans
 from celloc.geometry.poses import invert
 
@@ -28,7 +28,7 @@ _LIDAR = r"(lidar|velo|velodyne)"
 
 def lidar_mount(scans: Scans, poses: FileName, extrinsic: FileName | None, notes: list[str]) -> Array:
     """`T_body_lidar`: from `extrinsic`, or else from the /tf_static of the bag, or else none."""
-    body = _moving_frame(poses)
+    body = moving_frame(poses)
     if extrinsic is not None:
         address = Address.parse(extrinsic)
         with reading(address.path):
@@ -50,13 +50,6 @@ def lidar_mount(scans: Scans, poses: FileName, extrinsic: FileName | None, notes
         f"{poses}: these are the poses of {body}, but the scans are in {scans.frame}, and /tf_static does not connect "
         "the two. Give --extrinsic, a file with T_body_lidar: '0 0 0 0 0 0 1' in it, if they are the same."
     )
-
-
-def _moving_frame(poses: FileName) -> str:
-    address = Address.parse(poses)
-    with reading(address.path):
-        frames = {part.frame() for part in candidates(address, "poses")}
-    return frames.pop() if len(frames) == 1 else ""
 
 
 def _from_bag(address: Address, body: str, lidar: str) -> Array:
