@@ -2,7 +2,7 @@ import csv
 
 import numpy as np
 import pytest
-from dataset_layouts import SMALL_CELL, write_dsec, write_m3ed, write_own
+from dataset_layouts import CAMERA, DSEC_OFFSET_US, SMALL_CELL, all_events, write_dsec, write_m3ed, write_own
 from toy_method import Toy, ToySettings
 
 from celloc import load_model
@@ -45,7 +45,7 @@ def test_each_layout_goes_from_its_files_to_a_table(tmp_path, layout):
     else:
         write_own(root)
         data = [text for path in root.iterdir() for text in (f"--{path.stem}", str(path))]
-    sizes = ["--steps", "2", "--held-out", "2", "--validations", "1", "--set", *SMALL_CELL]
+    sizes = ["--steps", "2", "--held-out", "2", "--validations", "1", "--trust-frames", "0", "--set", *SMALL_CELL]
     assert main(["train", *data, "--method", "cell", "--out", str(model), *sizes]) == 0
     ceilings = sorted(load_model(path).settings.inputs.ceiling for path in model.rglob("best.safetensors"))
     assert ceilings == {"m3ed": [10, 100], "dsec": [50], "own": [50]}[layout]
@@ -82,3 +82,23 @@ def test_offsets_come_from_the_authors_folder_and_a_failed_run_loses_nothing(eva
     assert "with its mistakes" in (tmp_path / "out/results.md").read_text()
     assert evaluate("--offsets", "lists", "--whole", status=2) == frames
     assert "4 offsets for 14 frames" in capsys.readouterr().err
+
+
+def test_no_model_sees_the_border_at_which_dsec_s_maps_end(tmp_path, monkeypatch):
+    write_dsec(tmp_path / "data", "thun_00_a")
+    save_model(Toy(ToySettings()), tmp_path / "toy")
+    seen, estimate = [], Toy.estimate
+    monkeypatch.setattr(Toy, "estimate", lambda self, *query: seen.append(query) or estimate(self, *query))
+    data = ["--data", str(tmp_path / "data"), "--scene", "thun_00", "--frames", "1"]
+    assert main(["evaluate", *TOY, *data, "--model", str(tmp_path / "toy")]) == 0
+    [(events, _, camera, *_)] = seen
+    assert camera == CAMERA.cropped(20, 15, 120, 90)
+    whole = all_events().between(events.end_us - DSEC_OFFSET_US - 100_000, events.end_us - DSEC_OFFSET_US)
+    central = whole[(abs(whole.x - 79.5) < 60) & (abs(whole.y - 59.5) < 45)]
+    np.testing.assert_array_equal([events.x + 20, events.y + 15], [central.x, central.y])
+
+
+def test_fast_has_no_end_point_error_since_it_matches_no_single_points(recording_files, tmp_path):
+    assert main(["evaluate", "--data", str(recording_files), "--frames", "1", "--out", str(tmp_path)]) == 0
+    fast = rows(tmp_path / "results.csv")[1]
+    assert float(fast["T cm"]) < 10 and fast["EPE mean"] == fast["EPE median"] == ""

@@ -7,6 +7,7 @@ from celloc.cli.main import main
 def test_the_study_makes_every_table_and_figure_and_resumes(tmp_path, capsys):
     out = tmp_path / "study"
     sizes = ["--steps", "1", "--long-steps", "2", "--batch-size", "1", "--held-out", "1", "--frames", "1"]
+    sizes += ["--trust-frames", "0", "--choose-by", "loss"]
     command = ["study", "--data", str(write_own(tmp_path / "drive")), "--out", str(out), *sizes, "--set", *SMALL_CELL]
     assert main(command) == 0
     report = (out / "study.md").read_text()

@@ -1,3 +1,4 @@
+import json
 import re
 import subprocess
 import sys
@@ -6,7 +7,9 @@ from pathlib import Path
 
 import cv2
 import filelock
+import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from dataset_layouts import CAMERA, SMALL_CELL, all_events, drive, write_own
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -17,6 +20,7 @@ from celloc.cli.main import main
 from celloc.formats.calibration.kalibr import write_camera
 from celloc.formats.clouds.ply import write_ply
 from celloc.formats.events.dsec import write_events
+from celloc.geometry.poses import moved
 from celloc.methods.checkpoint import load_trainable
 from celloc.training import batches
 
@@ -30,7 +34,19 @@ def data(tmp_path_factory):
 
 def toy(data, out, *flags):
     sizes = ["--steps", "20", "--batch-size", "4", "--held-out", "4", "--validations", "4", "--precision", "float32"]
-    return ["train", "--method", "toy_method:Toy", "--data", data, "--out", str(out), *sizes, *flags]
+    return [
+        "train",
+        "--method",
+        "toy_method:Toy",
+        "--data",
+        data,
+        "--out",
+        str(out),
+        *sizes,
+        "--trust-frames",
+        "2",
+        *flags,
+    ]
 
 
 def weights(path):
@@ -150,8 +166,10 @@ def test_loading_workers_get_a_model_of_their_own_on_the_cpu(data, tmp_path, mon
         (["--set", "dropot=1"], "dropout, normalized"),
         (["--set", "dropout=much"], "not valid"),
         (["--method", "cel"], "not known"),
-        (["--method", "toy_method:ToySettings"], "not a method"),
+        (["--method", "toy_method:ToySettings"], "cannot be trained"),
         (["--steps", "0"], "--steps is 0"),
+        (["--steps", "-1"], "--steps is -1"),
+        (["--simulated-share", "1"], "--simulated-share is 1"),
     ],
 )
 def test_bad_flags_are_explained(data, tmp_path, capsys, flags, message):
@@ -159,19 +177,62 @@ def test_bad_flags_are_explained(data, tmp_path, capsys, flags, message):
     assert message in capsys.readouterr().err
 
 
-def test_the_shipped_model_can_be_fine_tuned(data, tmp_path):
-    sizes = ["--steps", "2", "--batch-size", "1", "--held-out", "1", "--validations", "1"]
-    assert main(["train", "--from", "fast", "--data", data, "--out", str(tmp_path), *sizes]) == 0
+def test_the_best_model_is_chosen_by_its_poses_and_not_by_its_loss(data, tmp_path, monkeypatch, capsys):
+    """The more this one learns, the further it moves its answer off."""
+    estimate = Toy.estimate
+
+    def misled(self, *query):
+        solution = estimate(self, *query)
+        steps_taken = int(self.network[1].num_batches_tracked)
+        return replace(solution, T_map_camera=moved(solution.T_map_camera, np.r_[0, 0, abs(steps_taken - 5), 0, 0, 0]))
+
+    monkeypatch.setattr(Toy, "estimate", misled)
+    assert main(toy(data, tmp_path / "pose")) == 0
+    assert "at step 5:" in capsys.readouterr().out
+    losses = logged(tmp_path / "pose", "held_out/loss")
+    assert min(losses, key=losses.get) > 5
+    assert main(toy(data, tmp_path / "loss", "--choose-by", "loss")) == 0
+    assert f"at step {min(losses, key=losses.get)}:" in capsys.readouterr().out
+
+
+def test_a_run_that_the_first_release_began_resumes(data, tmp_path, capsys):
+    assert main(toy(data, tmp_path / "start")) == 0
+    command = toy(data, tmp_path / "old", "--from", str(tmp_path / "start"))
+    assert main([*command, "--steps", "10"]) == 0
+    path = tmp_path / "old/state.safetensors"
+    with safetensors.safe_open(path, "pt") as file:
+        metadata = file.metadata()
+    progress = json.loads(metadata["progress"])
+    first = {name: progress[name] for name in ("step", "skipped", "best_step", "best_loss")} | {"format_version": 1}
+    first["identity"] = {name: value for name, value in progress["identity"].items() if "checksum" not in name}
+    safetensors.torch.save_file(safetensors.torch.load_file(path), path, metadata | {"progress": json.dumps(first)})
+
+    assert main(command) == 0
+    assert "from step 10 " in capsys.readouterr().out
+    assert main([*command, "--time-offset", "0.001"]) == 2
+
+
+def test_tuning_the_shipped_model_fits_its_trust_and_says_that_two_steps_gain_nothing(data, tmp_path, capsys):
+    sizes = ["--steps", "2", "--batch-size", "2", "--held-out", "1", "--validations", "1", "--trust-frames", "2"]
+    command = ["train", "--from", "fast", "--data", data, "--out", str(tmp_path), *sizes]
+    assert main(command) == 0
     shipped, tuned = load_trainable(), load_trainable(tmp_path / "last.safetensors")
     largest = max((old - new).abs().max() for old, new in zip(shipped.parameters(), tuned.parameters(), strict=True))
-    assert 0 < largest < 0.02 and tuned.judge == shipped.judge
+    assert 0 < largest < 0.02
+    judge = load_trainable(tmp_path).judge
+    assert judge != shipped.judge
+    printed = capsys.readouterr().out
+    assert all(words in printed for words in ("Before", "After", "no better than fast"))
+
+    assert main(command) == 0
+    assert printed.endswith(capsys.readouterr().out) and load_trainable(tmp_path).judge == judge
 
 
 def test_the_example_s_head_trains_on_top_of_lear_and_is_evaluated_beside_it(data, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(TESTS.parent / "examples")
     monkeypatch.setattr(sys, "path", list(sys.path))
     lear, own, method = str(tmp_path / "lear"), str(tmp_path / "own"), "own_confidence_head:DilatedCell"
-    train = ["train", "--data", data, "--steps", "1", "--held-out", "1"]
+    train = ["train", "--data", data, "--steps", "1", "--held-out", "1", "--trust-frames", "1"]
     assert main([*train, "--method", "lear", "--out", lear, "--set", *SMALL_CELL]) == 0
     assert main([*train, "--method", method, "--from", f"{lear}/last.safetensors", "--out", own]) == 0
     assert "6 of " in capsys.readouterr().out

@@ -36,6 +36,7 @@ _SPLIT = {
     "zurich_city_10": ("a", "b"),
     "zurich_city_11": ("ab", "c"),
 }
+_PAPER_CROP_SHARE = 0.75  # 480x360 of 640x480
 _SEQUENCE = re.compile(r"(interlaken|thun|zurich_city)_\d\d_[a-z](?![a-z])")
 # For each thing that a sequence needs: its bulk archive, its path there, its own download, and its path in that.
 _NEEDS = [
@@ -91,8 +92,9 @@ def _read(name: str, events: Path, calibration: Path, timestamps: Path, first_im
     rectification = read_rectification(calibration)
     truth = Trajectory(t_us, np.tile(rectification.T_rectified_camera, (len(t_us), 1, 1)))
     map_at = partial(_map_at, dict(zip(t_us.tolist(), images, strict=True)), rectification.disparity_to_depth)
+    camera = read_camera(f"{calibration}#cam0")
     # No events come before the first image.
-    frames = Frames(name, EventFile(events), read_camera(f"{calibration}#cam0"), truth, map_at)[1:]
+    frames = Frames(name, EventFile(events), camera, truth, map_at, scored_share=_PAPER_CROP_SHARE)[1:]
     if len(frames) and not len(frames.with_whole_windows()):
         raise InputError(f"{timestamps}: its times lie outside those of {events}. Use the files of one sequence.")
     return [frames]

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from celloc.arrays import Array
-from celloc.events.packet import WINDOW_US
+from celloc.events.packet import WINDOW_US, Events
 from celloc.events.source import EventSource
 from celloc.formats.parts import FileName
 from celloc.formats.read import read_events
@@ -49,6 +49,8 @@ class Frames:
     point_map: PointMap | MapAt
     published_map: MapAt | None = None
     """What the published code uses in place of `point_map`, where that differs."""
+    scored_share: float = 1.0
+    """Of each side of the image. A map that ends at the image's border gives the pose away, unless that is cut off."""
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -63,12 +65,26 @@ class Frames:
         return self[(self.truth.t_us - WINDOW_US >= first - pause) & (self.truth.t_us <= last + pause)]
 
     def sample(self, index: int, offset: Array, published: bool = False) -> Sample:
-        """A frame whose guess is off by a row of (tx, ty, tz, rx, ry, rz)."""
+        """A whole frame whose guess is off by a row of (tx, ty, tz, rx, ry, rz)."""
         t_us, T_map_camera = int(self.truth.t_us[index]), self.truth.poses[index]
         events = self.events.source.window(t_us)
         source = self.published_map if published and self.published_map else self.point_map
         point_map = source if isinstance(source, PointMap) else source(t_us)
         return Sample(events, point_map, self.camera, T_map_camera, T_map_camera @ offset_pose(offset))
+
+    def scored_sample(self, index: int, offset: Array, published: bool = False) -> Sample:
+        """The part of that frame which a model may see when it is scored."""
+        sample = self.sample(index, offset, published)
+        return sample if self.scored_share == 1 else _central_part(sample, self.scored_share)
+
+
+def _central_part(sample: Sample, share: float) -> Sample:
+    camera, events = sample.camera, sample.events
+    width, height = round(share * camera.width), round(share * camera.height)
+    left, top = (camera.width - width) // 2, (camera.height - height) // 2
+    inside = events[(events.x >= left) & (events.x < left + width) & (events.y >= top) & (events.y < top + height)]
+    shifted = Events(inside.t_us, inside.x - left, inside.y - top, inside.on, events.end_us)
+    return replace(sample, events=shifted, camera=camera.cropped(left, top, width, height))
 
 
 def spread(total: int, count: int) -> Array:

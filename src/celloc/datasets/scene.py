@@ -46,6 +46,9 @@ class Scene:
     recipe: str | None = None
     """The name of the paper's input recipe for this scene."""
 
+    def trained_whole(self) -> Self:
+        return replace(self, train=tuple(replace(sequence, part="whole") for sequence in self.train))
+
     def tested_whole(self) -> Self:
         return replace(self, test=self.test and replace(self.test, part="whole"))
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from celloc.arrays import Array
 from celloc.datasets.frames import Frames, spread
 from celloc.errors import InputError
 from celloc.geometry.poses import random_offsets
@@ -29,15 +30,19 @@ class RecordedStream:
         return len(self._places)
 
     def __call__(self, index: int, rng: np.random.Generator) -> Sample:
-        return self._sample(*self._places[rng.integers(len(self))], rng)
+        frames, frame = self._places[rng.integers(len(self))]
+        return frames.sample(frame, self._offset(rng))
 
     def held_out(self, count: int) -> Iterator[Sample]:
+        return self.spread_over(self.kept_back, count)
+
+    def spread_over(self, recordings: Sequence[Frames], count: int) -> Iterator[Sample]:
         """Samples from each recording in turn. Where frames are few, each is used with several offsets."""
-        each = -(-count // len(self.kept_back))
-        columns = [[(frames, i) for i in np.resize(spread(len(frames), each), each)] for frames in self.kept_back]
+        each = -(-count // len(recordings))
+        columns = [[(frames, i) for i in np.resize(spread(len(frames), each), each)] for frames in recordings]
         rng = np.random.default_rng(0)
         for frames, index in [place for row in zip(*columns, strict=True) for place in row][:count]:
-            yield self._sample(frames, index, rng)
+            yield frames.scored_sample(index, self._offset(rng))
 
-    def _sample(self, frames: Frames, index: int, rng: np.random.Generator) -> Sample:
-        return frames.sample(index, random_offsets(rng, 1, *self._init_error)[0])
+    def _offset(self, rng: np.random.Generator) -> Array:
+        return random_offsets(rng, 1, *self._init_error)[0]

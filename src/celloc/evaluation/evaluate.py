@@ -21,15 +21,14 @@ from celloc.evaluation.result_table import ResultTable, write_markdown
 from celloc.evaluation.results import SceneResults
 from celloc.evaluation.scoring import GUESS, score_models
 from celloc.evaluation.tables import comparison_table, frame_table, summary_table
+from celloc.files import locked
 from celloc.localizer import Estimate, guess_covariance
-from celloc.methods.base import Sample
-from celloc.methods.checkpoint import model_hash, split_changes
-from celloc.methods.trainable import TrainableMethod
+from celloc.methods.base import Method, Sample
+from celloc.methods.checkpoint import BEST, model_hash, split_changes, with_changes
 from celloc.report.album import Footage
 from celloc.report.page import About, write_page
 from celloc.report.results import Frame, Results
-from celloc.training.loop import BEST
-from celloc.training.models import load, with_changes
+from celloc.training.models import load_to_estimate
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ def evaluate(
         results, sources = [], {}
         for scene in scenes:
             files = checkpoints[scene.name]
-            loaded = {name: with_changes(load(file, method), split_changes(name)[1]) for name, file in files.items()}
+            loaded = {name: load_to_estimate(file, method) for name, file in files.items()}
             queries = queries_of(scene, protocol)
             sources[scene.name] = {"offsets": queries.origin, "models": {n: model_hash(f) for n, f in files.items()}}
             results.append(_scored(scene, loaded, queries, device, staging))
@@ -72,8 +71,7 @@ def evaluate(
 @contextmanager
 def _staged(out: Path) -> Iterator[Path]:
     """A folder whose files move into `out` if the block ends without an error."""
-    out.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".partial-", dir=out) as staging:
+    with locked(out), TemporaryDirectory(prefix=".partial-", dir=out) as staging:
         yield Path(staging)
         for file in [path for path in Path(staging).rglob("*") if path.is_file()]:
             target = out / file.relative_to(staging)
@@ -81,18 +79,18 @@ def _staged(out: Path) -> Iterator[Path]:
             file.replace(target)
 
 
-def _checkpoint(name: str, scene: Scene) -> str | Path:
-    given = split_changes(name)[0]
+def _checkpoint(name: str, scene: Scene) -> str:
+    given, changes = split_changes(name)
     if given == "fast":
-        return given
+        return name
     for path in (Path(given), Path(given, scene.family, BEST), Path(given, BEST)):
         if path.is_file():
-            return path
+            return with_changes(path.absolute(), changes)
     raise InputError(f"{given}: no model for {scene.name} here. Give fast, a checkpoint, or the --out of celloc train.")
 
 
 def _scored(
-    scene: Scene, models: Mapping[str, TrainableMethod], queries: Queries, device: str, folder: Path | None
+    scene: Scene, models: Mapping[str, Method], queries: Queries, device: str, folder: Path | None
 ) -> SceneResults:
     answers: dict[str, list[Frame]] = {name: [] for name in models}
 

@@ -35,7 +35,7 @@ class Queries:
         return (self.sample(index) for index in range(len(self)))
 
     def sample(self, index: int) -> Sample:
-        return self.frames.sample(index, self.offsets[index], self.protocol.published)
+        return self.frames.scored_sample(index, self.offsets[index], self.protocol.published)
 
 
 def tested_scenes(scenes: list[Scene], protocol: Protocol) -> list[Scene]:
@@ -74,8 +74,9 @@ def conditions(scenes: list[Scene], protocol: Protocol) -> str:
             "Published protocol, with its mistakes: forward offsets reach only 10 cm, flow is cut to whole pixels, the "
             "pose is inverted wrongly, frames without a pose are left out, and M3ED's map is cut around the true pose."
         )
-    border = "\nDSEC's maps end at the true view's border, which can give the pose away to a method that sees it."
-    return scoring + border * any(scene.family == "dsec" for scene in scenes)
+    if any(scene.family == "dsec" for scene in scenes):
+        scoring += "\nOn DSEC, every model sees only the paper's central crop: the maps end at the true view's border."
+    return scoring
 
 
 def read_offsets(path: Path) -> Array:

@@ -27,6 +27,7 @@ def score_models(
     protocol = queries.protocol
     if protocol.published:
         models = {label: model.as_published() for label, model in models.items()}
+    models = {label: model.on_device(device) for label, model in models.items()}
     records = {label: np.zeros(len(queries), RECORD) for label in (GUESS, *models)}
     for index, sample in enumerate(progress(queries, queries.frames.name, len(queries), "frame")):
         unmoved = Estimate(sample.events.end_us, "uncertain", T_map_camera=sample.T_map_guess)

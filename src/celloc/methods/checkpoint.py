@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 SHIPPED_MODEL = Path(__file__).with_name("fast") / "weights.safetensors"
 BEST = "best.safetensors"
 """The checkpoint that a training folder stands for."""
-_BUILT_IN = {"fast": "celloc.methods.fast.method:Fast", "cell": "celloc.methods.cell.method:Cell"}
+BUILT_IN = {"fast": "celloc.methods.fast.method:Fast", "cell": "celloc.methods.cell.method:Cell"}
 
 
 def load_model(model: str | Path = "fast", method_type: "type[TrainableMethod] | None" = None) -> Method:
@@ -53,7 +53,7 @@ def load_trainable(model: str | Path = "fast", method_type: "type[TrainableMetho
     """Like `load_model`, but always a PyTorch module."""
     path = model_path(model)
     header = read_header(path)
-    if method_type is None and header.method not in _BUILT_IN:
+    if method_type is None and header.method not in BUILT_IN:
         raise InputError(f"{path}: this model is for {header.method!r}, a method from outside celloc. Name that class.")
     require("train", f"{path}: this {header.method} model runs in PyTorch, which")
     method_type = method_type or method_class(header.method)
@@ -88,6 +88,11 @@ def split_changes(model: str | Path) -> tuple[str, list[str]]:
     return name, changes
 
 
+def with_changes(model: str | Path, changes: Sequence[str]) -> str:
+    """The inverse of `split_changes`."""
+    return "#".join([os.fspath(model), *changes])
+
+
 def model_path(model: str | Path) -> Path:
     """The file that `--model` names."""
     name = split_changes(model)[0]
@@ -112,7 +117,7 @@ def method_class(name: str) -> "type[TrainableMethod]":
     """Import a method that the user names: a built-in one, or `module:Class`."""
     from celloc.methods.trainable import TrainableMethod
 
-    module, _, attribute = _BUILT_IN.get(name, name).partition(":")
+    module, _, attribute = BUILT_IN.get(name, name).partition(":")
     try:
         found = getattr(import_module(module), attribute)
     except (ImportError, AttributeError, ValueError) as error:
@@ -124,7 +129,7 @@ def method_class(name: str) -> "type[TrainableMethod]":
 
 def method_name(method_type: "type[TrainableMethod]") -> str:
     path = f"{method_type.__module__}:{method_type.__qualname__}"
-    return next((name for name, built_in in _BUILT_IN.items() if built_in == path), path)
+    return next((name for name, built_in in BUILT_IN.items() if built_in == path), path)
 
 
 def _model_file(method: "TrainableMethod", examples: "Sequence[Batch]" = ()) -> ModelFile:

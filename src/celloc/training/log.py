@@ -37,6 +37,7 @@ class Log:
 
     def held_out_line(self, step: int, losses: dict[str, float], best: bool) -> None:
         self._write("held_out", step, losses, "best so far" if best else "")
+        self._since = step, time.monotonic()
 
     def close(self) -> None:
         self._board.close()

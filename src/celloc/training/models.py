@@ -8,9 +8,11 @@ from typing import get_args
 import torch
 
 from celloc.errors import InputError
+from celloc.methods.base import Method
 from celloc.methods.cell.settings import Preset
 from celloc.methods.changes import changed
-from celloc.methods.checkpoint import load_trainable, method_class
+from celloc.methods.checkpoint import BUILT_IN, load_model, load_trainable, method_class, method_name, model_path
+from celloc.methods.model_file import read_header
 from celloc.methods.trainable import TrainableMethod
 
 PRESETS = get_args(Preset)
@@ -27,13 +29,22 @@ def named_class(method: str) -> type[TrainableMethod]:
 
 def load(checkpoint: str | Path, method: str | None = None) -> TrainableMethod:
     """A checkpoint of a built-in method opens as that method; any other opens as `method`."""
-    outside = named_class(method) if method and ":" in method else None
-    try:
-        return load_trainable(checkpoint)
-    except InputError:
-        if outside is None:
-            raise
-        return load_trainable(checkpoint, outside)
+    return load_trainable(checkpoint, _outside_class(checkpoint, method))
+
+
+def load_to_estimate(checkpoint: str | Path, method: str | None = None) -> Method:
+    """Like `load`, but on the runtime that `localize` would use."""
+    return load_model(checkpoint, _outside_class(checkpoint, method))
+
+
+def _outside_class(checkpoint: str | Path, method: str | None) -> type[TrainableMethod] | None:
+    is_built_in = read_header(model_path(checkpoint)).method in BUILT_IN
+    return named_class(method) if method and ":" in method and not is_built_in else None
+
+
+def deployed(checkpoint: Path, method_type: type[TrainableMethod]) -> Method:
+    """A run's own checkpoint, on the runtime that `localize` would use."""
+    return load_model(checkpoint, None if method_name(method_type) in BUILT_IN else method_type)
 
 
 def starting_model(
@@ -49,19 +60,6 @@ def starting_model(
     if source is not None:
         _take_weights(model, source, str(start))
     return model
-
-
-def with_changes(model: TrainableMethod, changes: Sequence[str]) -> TrainableMethod:
-    """The same weights under other settings."""
-    if not changes:
-        return model
-    other = type(model)(changed(model.settings, changes))
-    try:
-        other.load_state_dict(model.state_dict())
-    except RuntimeError as error:
-        raise InputError(f"{' '.join(changes)} would change the network itself. Train a model with that.") from error
-    other.judge = model.judge
-    return other.eval()
 
 
 def _take_weights(model: TrainableMethod, source: TrainableMethod, name: str) -> None:

@@ -9,6 +9,8 @@ from celloc.methods.trainable import TrainableMethod
 from celloc.training.settings import LoopSettings
 
 _USUAL_STEPS = 2000
+_STEPS_PER_VALIDATION = 250
+_FEWEST_VALIDATIONS, _MOST_VALIDATIONS = 2, 20
 
 
 @dataclass(frozen=True)
@@ -29,5 +31,6 @@ class Plan:
         return cls(settings.steps or usual_steps, batch_size, settings)
 
     def validates_after(self, step: int) -> bool:
-        count = self.settings.validations
+        usual = min(max(self.steps // _STEPS_PER_VALIDATION, _FEWEST_VALIDATIONS), _MOST_VALIDATIONS)
+        count = self.settings.validations or usual
         return step * count // self.steps > (step - 1) * count // self.steps

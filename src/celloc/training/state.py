@@ -1,5 +1,6 @@
 """All that a run needs to resume, in one safetensors file."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from celloc.errors import InputError
 from celloc.files import replacing
 from celloc.methods.trainable import TrainableMethod
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass
@@ -24,6 +25,9 @@ class Progress:
     """Steps whose loss or gradient was not finite."""
     best_step: int = 0
     best_loss: float | None = None
+    best_pose_error: float | None = None
+    """Version 1 chose by the loss alone, and has none."""
+    began_in_version: int = 1
     format_version: int = FORMAT_VERSION
 
 
@@ -44,8 +48,9 @@ def save_state(path: Path, method: TrainableMethod, optimizer: torch.optim.Optim
 def read_progress(path: Path, identity: dict[str, Any]) -> Progress:
     """Where the run in `path` stands; a new run if there is none. Another run's state is refused."""
     identity = msgspec.json.decode(msgspec.json.encode(identity))
+    fresh = Progress(identity, began_in_version=FORMAT_VERSION)
     if not path.exists():
-        return Progress(identity)
+        return fresh
     try:
         progress = msgspec.json.decode(_metadata(path)["progress"], type=Progress)
     except (safetensors.SafetensorError, msgspec.MsgspecError, KeyError) as error:
@@ -53,10 +58,18 @@ def read_progress(path: Path, identity: dict[str, Any]) -> Progress:
     if progress.format_version > FORMAT_VERSION:
         raise InputError(f"{path}: this run was saved by a newer celloc. Upgrade celloc.")
     if progress.step == 0:
-        return Progress(identity)
+        return fresh
     if change := _first_change(progress.identity, identity):
         raise InputError(f"{path.parent}: holds another run ({change}). Repeat its command, or give another --out.")
-    return replace(progress, identity=identity)
+    return replace(progress, identity=identity, format_version=FORMAT_VERSION)
+
+
+def is_from_first_release(path: Path) -> bool:
+    """Whether the run began under celloc 0.1. What is no training state is left for `read_progress` to refuse."""
+    with suppress(OSError, safetensors.SafetensorError, msgspec.MsgspecError, KeyError):
+        progress = msgspec.json.decode(_metadata(path)["progress"], type=Progress)
+        return progress.step > 0 and progress.began_in_version == 1
+    return False
 
 
 def load_state(path: Path, method: TrainableMethod, optimizer: torch.optim.Optimizer) -> None:

@@ -23,18 +23,15 @@ from celloc.evaluation.scoring import GUESS, score_models
 from celloc.evaluation.study import design, tables
 from celloc.evaluation.study.figures import save_figures
 from celloc.evaluation.study.runtime import runtime
-from celloc.files import replacing
+from celloc.files import locked, replacing
 from celloc.localizer import guess_covariance
-from celloc.methods.base import NoPose
+from celloc.methods.base import Method, NoPose
 from celloc.methods.cell.method import Cell
 from celloc.methods.cell.settings import preset
 from celloc.methods.changes import changed
-from celloc.methods.checkpoint import load_trainable, model_hash
-from celloc.methods.trainable import TrainableMethod
+from celloc.methods.checkpoint import BEST, load_model, model_hash, with_changes
 from celloc.training.data import recorded_data
 from celloc.training.job import train_model
-from celloc.training.loop import BEST
-from celloc.training.models import with_changes
 from celloc.training.process_group import ProcessGroup, joined_group
 from celloc.training.settings import LoopSettings, ModelSettings
 
@@ -69,6 +66,18 @@ class Study:
                 self._train(family, {row.run for scene in family for row in rows.get(scene.name, {}).values()}, group)
         if not group.is_main:
             return []
+        with locked(self.out):
+            return self._report(tested, rows, common, supervised, ablated, group)
+
+    def _report(
+        self,
+        tested: list[Scene],
+        rows: Mapping[str, Mapping[str, design.Row]],
+        common: Mapping[str, design.Row],
+        supervised: str,
+        ablated: str,
+        group: ProcessGroup,
+    ) -> list[ResultTable]:
         results = {scene.name: self._score(scene, rows[scene.name]) for scene in tested}
         every = list(results.values())
         dsec = [results[scene.name] for scene in tested if scene.family == "dsec"]
@@ -114,8 +123,8 @@ class Study:
     def _checkpoint(self, scene: Scene, row: design.Row) -> str | Path:
         return row.run if row.run == design.SHIPPED else self._folder(scene, row.run) / BEST
 
-    def _model(self, scene: Scene, row: design.Row) -> TrainableMethod:
-        return with_changes(load_trainable(self._checkpoint(scene, row)), row.changes)
+    def _model(self, scene: Scene, row: design.Row) -> Method:
+        return load_model(with_changes(self._checkpoint(scene, row), row.changes))
 
     def _score(self, scene: Scene, rows: Mapping[str, design.Row]) -> SceneResults:
         queries, records = queries_of(scene, self.protocol), dict[str, Array]()

@@ -6,12 +6,12 @@ import torch
 
 from celloc.arrays import Array
 from celloc.geometry.camera import Camera
-from celloc.geometry.poses import invert, offset_pose, transform
+from celloc.geometry.poses import change_between, invert, moved, offset_pose, transform
 from celloc.maps.render import depth_points
 from celloc.methods.base import NoPose, Sample
 from celloc.methods.cell.completion import complete
 from celloc.methods.cell.cosine_occlusion import without_occluded
-from celloc.methods.cell.inputs import MIN_POINTS, Framing, landing, pinhole_pixels
+from celloc.methods.cell.inputs import MIN_POINTS, Framing, depth_image, landing, pinhole_pixels
 from celloc.methods.cell.settings import CellSettings
 from celloc.methods.trainable import Batch
 
@@ -28,24 +28,27 @@ def training_example(sample: Sample, settings: CellSettings, rng: np.random.Gene
     depth (1, H, W), events (2, H, W): the inputs.  flow (2, H, W), valid (H, W), edges (H, W): the targets.
     picked (512,): flat pixel indices.  points (512, 3): theirs, in the true camera.  intrinsics (4,).
     """
-    framing, augment = Framing(sample.camera, settings.inputs), settings.training.augment
-    events, T_map_camera, T_map_guess = framing.event_image(sample.events), sample.T_map_camera, sample.T_map_guess
-    if augment:
+    training = settings.training
+    framing = Framing(sample.camera, settings.inputs)
+    events = framing.event_image(sample.events)
+    T_map_camera, T_map_guess = sample.T_map_camera, sample.T_map_guess
+    if training.nearest_guess < 1:
+        offset = change_between(T_map_camera, T_map_guess)
+        T_map_guess = moved(T_map_camera, rng.uniform(training.nearest_guess, 1) * offset)
+    if training.augment:
         roll = offset_pose(np.array([0, 0, 0, 0, 0, rng.uniform(-_MAX_ROLL, _MAX_ROLL)]))
-        events, T_map_camera, T_map_guess = (
-            _rolled(events, framing.frame, roll),
-            T_map_camera @ roll,
-            T_map_guess @ roll,
-        )
+        events = _rolled(events, framing.frame, roll)
+        T_map_camera, T_map_guess = T_map_camera @ roll, T_map_guess @ roll
         framing = framing.shifted(rng)
 
-    view, T_camera_guess = framing.view, invert(T_map_camera) @ T_map_guess
+    view = framing.view
+    T_camera_guess = invert(T_map_camera) @ T_map_guess
     depth = framing.input_depth(sample.point_map, T_map_guess)
     true_depth = complete(framing.sparse_depth(sample.point_map, T_map_camera), "full")
     pixels, points_guess = depth_points(depth, view)
     points = transform(T_camera_guess, points_guess)
     flow, valid = _flow_target(pixels, points, view, true_depth, framing.frame)
-    images = {"depth": depth[None] / settings.inputs.ceiling, "events": framing.crop(events)}
+    images = {"depth": depth_image(depth, settings.inputs), "events": framing.crop(events)}
     images |= {"flow": flow, "valid": valid}
     if settings.network.edges:
         images["edges"] = _edge_target(true_depth * events.any(axis=0), framing.frame, invert(T_camera_guess), view)
@@ -54,7 +57,7 @@ def training_example(sample: Sample, settings: CellSettings, rng: np.random.Gene
     columns, rows = pixels[chosen].astype(np.int64).T
     points = points[chosen]
     intrinsics = view.intrinsics.astype(np.float32)
-    if augment and rng.random() < 0.5:
+    if training.augment and rng.random() < 0.5:
         images = {name: image[..., ::-1].copy() for name, image in images.items()}
         images["flow"][0] *= -1
         columns = view.width - 1 - columns

@@ -1,7 +1,9 @@
 """From a query to the network's two images. Training and inference share this."""
 
+import math
 from typing import Self
 
+import cv2
 import numpy as np
 
 from celloc.arrays import Array
@@ -18,16 +20,20 @@ from celloc.methods.cell.settings import Recipe
 from celloc.methods.cell.sharp_surface import sharp_surface
 
 MIN_POINTS = 32
+_RELIEF_PIXELS = 2.0
+# Steps in depth, as shares of it: from what noise makes, to what saturates.
+_RELIEF_FINEST, _RELIEF_COARSEST = 0.01, 0.3
 
 
 class Framing:
     """A recipe applied to one camera. Images are made in `frame`, the binned pinhole camera, and cropped to `view`."""
 
     def __init__(self, camera: Camera, recipe: Recipe) -> None:
-        self.camera, self.recipe = camera, recipe
+        self.camera = camera
+        self.recipe = recipe
         crop_width, crop_height = recipe.crop
         self._binning = recipe.binning or max(1, min(camera.width // crop_width, camera.height // crop_height))
-        width, height = -(-camera.width // self._binning), -(-camera.height // self._binning)
+        width, height = math.ceil(camera.width / self._binning), math.ceil(camera.height / self._binning)
         self._sensor = camera.cropped(0, 0, width * self._binning, height * self._binning).resized(width, height)
         self.frame = self._sensor.undistorted()
         self._spare = np.array([width - crop_width, height - crop_height])
@@ -78,6 +84,20 @@ class Framing:
         if np.count_nonzero(depth) < MIN_POINTS:
             raise NoPose(f"the guess sees almost none of the map within the model's {self.recipe.ceiling:g} m")
         return depth
+
+
+def depth_image(depth: Array, recipe: Recipe) -> Array:
+    """(1, H, W) from 0 to 1, as the network takes it."""
+    if not recipe.relief:
+        return depth[None] / recipe.ceiling
+    filled = (depth > 0).astype(np.float32)
+    log_depth = np.log(depth, out=np.zeros_like(depth), where=depth > 0)
+    total, weight = (cv2.GaussianBlur(image, (0, 0), _RELIEF_PIXELS) for image in (log_depth, filled))
+    nearer = total / np.maximum(weight, 1e-6) - log_depth
+    stretched = (
+        np.sign(nearer) * np.log1p(np.abs(nearer) / _RELIEF_FINEST) / np.log1p(_RELIEF_COARSEST / _RELIEF_FINEST)
+    )
+    return (0.5 + 0.5 * filled * np.clip(stretched, -1, 1)).astype(np.float32)[None]
 
 
 def landing(points: Array, view: Camera) -> tuple[Array, Array, Array]:

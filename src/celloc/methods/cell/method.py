@@ -16,7 +16,7 @@ from celloc.geometry.camera import Camera
 from celloc.maps.point_map import PointMap
 from celloc.methods.base import Prior, Sample, Solution
 from celloc.methods.cell.examples import training_example
-from celloc.methods.cell.inputs import Framing
+from celloc.methods.cell.inputs import Framing, depth_image
 from celloc.methods.cell.losses import objective
 from celloc.methods.cell.network import Network
 from celloc.methods.cell.prediction import Prediction
@@ -75,7 +75,7 @@ class Cell(TrainableMethod):
         settings, watch = self.settings, Stopwatch(synchronize=partial(synchronize, self.device))
         framing = Framing(camera, settings.inputs)
         depth, event_image = framing.input_depth(point_map, T_map_guess), framing.crop(framing.event_image(events))
-        images = (depth[None] / settings.inputs.ceiling, event_image)
+        images = (depth_image(depth, settings.inputs), event_image)
         inputs = [torch.from_numpy(image)[None].to(self.device) for image in images]
         watch.lap("inputs")
         output = self.network(*inputs, settings.inference.iterations, settings.training.iterations, lap=watch.lap)

@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 from celloc.errors import InputError
 from celloc.methods.cell.completion import Completion
 
-Preset = Literal["evloc", "lear", "cell"]
+Preset = Literal["evloc", "lear", "cell", "cell-small"]
 Selection = Literal["all", "floor0", "floor0.5", "median", "top10"]
 Refinement = Literal["off", "uniform", "confidence", "both"]
 GammaScales = Literal["sharpness", "log_partition"]
@@ -65,6 +65,8 @@ class Recipe:
     """Metres: depth is divided by this, and farther points are left out."""
     completion: Completion = "partial"
     """Depth completion (Table V)."""
+    relief: bool = False
+    """Not in the paper: show each depth against its surroundings. Outlines then stand out from the first step."""
     smooth_partial: bool = False
     """Follow partial completion with median and bilateral filters, as CELL's code does."""
     noise_filters: bool = False
@@ -147,11 +149,14 @@ class Training:
     weight_decay: float = 5e-5
     augment: bool = True
     """Mirror, roll of up to 5 degrees, and a random crop."""
+    nearest_guess: float = 1.0
+    """Not in the paper: each guess's offset is scaled by a factor from this to 1, as later passes start closer."""
 
     def __post_init__(self) -> None:
         _check_choices(self)
         _require(self.iterations >= 1, f"The number of iterations is {self.iterations}. Give 1 or more.")
         _require(min(self.tau, self.eta, self.learning_rate) > 0, "Tau, eta and the learning rate must be positive.")
+        _require(0 <= self.nearest_guess <= 1, f"The nearest guess is {self.nearest_guess}. Give one from 0 to 1.")
 
 
 @dataclass(frozen=True)
@@ -161,6 +166,22 @@ class CellSettings:
     inference: Inference = Inference()
     training: Training = Training()
 
+
+# For runs of minutes to hours. Eq. 6 is off: it starves the near points of a network that cannot match yet.
+_SMALL = CellSettings(
+    Architecture(width=0.125),
+    Recipe(crop=(256, 192), relief=True),
+    Inference(iterations=4, threshold=3.0),
+    Training(
+        iterations=3,
+        weight_flow_by_confidence=False,
+        edge_weight=10.0,
+        matching_weight=5.0,
+        optimizer="muon",
+        learning_rate=3e-3,
+        nearest_guess=0.1,
+    ),
+)
 
 _M3ED_DAY = Recipe(crop=(512, 288), ceiling=100.0, noise_filters=True)
 RECIPES = {
@@ -190,9 +211,11 @@ def scene_recipe(scene: str) -> Recipe:
 
 
 def preset(name: Preset, recipe: Recipe | None = None, width: float = 1.0) -> CellSettings:
-    """One of the three systems of Table I. EVLoc and LEAR take sparse depth, whatever `recipe` says."""
-    _require(name in ("evloc", "lear", "cell"), f"The preset {name!r} is not known. Use evloc, lear or cell.")
+    """One of the three systems of Table I, or `cell-small`. EVLoc and LEAR always take sparse depth."""
+    _require(name in get_args(Preset), f"The preset {name!r} is not known. Use {', '.join(get_args(Preset))}.")
     recipe = recipe or Recipe()
+    if name == "cell-small":
+        return replace(_SMALL, inputs=replace(recipe, crop=_SMALL.inputs.crop, relief=True))
     if name == "cell":
         return CellSettings(Architecture(width=width), recipe)
     recipe = replace(recipe, completion="sparse")

@@ -26,6 +26,7 @@ _CALIBRATION_IMAGES = 32
 
 class Fast(TrainableMethod):
     settings_type = FastSettings
+    usual_simulated_share = 0.25
     settings: FastSettings
     regressions = REGRESSIONS
 

@@ -99,7 +99,9 @@ def after_wide_search(found: Finding, first: Solution, second: Solution) -> Solu
 def _matches(rendered: RenderedView, volume: CostVolume, motion: Array) -> Matches:
     points_map = transform(rendered.T_map_view, volume.points)
     pixels = rendered.view.project(camera_points(volume.points, motion))
-    return Matches(points_map, pixels, volume.weights, rendered.view, rendered.map_features.depth_share)
+    return Matches(
+        points_map, pixels, volume.weights, rendered.view, rendered.map_features.depth_share, reprojected=True
+    )
 
 
 def _log(score: float) -> float:
