@@ -1,17 +1,22 @@
 """For each keypoint, a robust score for every place near it where it may land. A pose's score is their mean."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from celloc.arrays import Array, compiled
 from celloc.geometry.camera import Camera
+from celloc.geometry.poses import rotation_matrix
 from celloc.methods.fast.keypoints import Keypoints
-from celloc.methods.fast.motions import MIN_DEPTH_METRES, camera_points, motion_pose
+from celloc.methods.fast.motions import MIN_DEPTH_METRES, camera_points
 
 # Logits become likelihood ratios against a Gaussian prior, whose sigma is this share of the window's radius.
 _PRIOR_SHARE_OF_RADIUS = 0.7
 _LEAST_LOG_PRIOR = -20
+# For windows of this share of the image, one matrix product over all of it is quicker.
+_MATRIX_PRODUCT_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,13 +33,22 @@ class CostVolume:
     """The view, with one pixel for each cell."""
 
     def scores(self, motions: Array) -> Array:
-        """The weighted mean score under each of (..., 6) motions."""
-        matrices = (self.grid.matrix @ motion_pose(motions.reshape(-1, 6))[:, :3]).reshape(-1, 12)
-        entries = np.ascontiguousarray(matrices.T, np.float32)
-        totals = np.zeros(len(matrices), np.float32)
-        scratch = np.empty((3, len(matrices)), np.float32)
-        _add_scores(totals, entries, self.points.astype(np.float32), self.weights, self.values, self.corners, scratch)
+        """The weighted mean score under each of (..., 6) motions, to about a thousandth."""
+        flat = np.ascontiguousarray(motions, np.float64).reshape(-1, 6)
+        totals = np.zeros(len(flat), np.float32)
+        _add_scores(totals, rotation_matrix(flat[:, 3:]), flat, self.grid.intrinsics, *self._packed)
         return totals.reshape(motions.shape[:-1])
+
+    @cached_property
+    def _packed(self) -> tuple[Array, Array, Array]:
+        """Samplers spend most of their time on look-ups. With each cell and its three neighbours as the bytes of one
+        word, a bilinear look-up is a single load."""
+        lows, highs = self.values.min((1, 2)), self.values.max((1, 2))
+        steps = np.maximum(highs - lows, np.float32(1e-6)) / np.float32(255)
+        words = np.zeros(self.values.shape, np.uint32)
+        _pack(words, self.values, lows, steps)
+        scales = np.column_stack([self.weights * lows, self.weights * steps])
+        return np.column_stack([self.points, self.corners]).astype(np.float32), scales, words
 
 
 def correlate(keypoints: Keypoints, features: Array, grid: Camera, motion: Array, radius: int) -> CostVolume:
@@ -42,8 +56,7 @@ def correlate(keypoints: Keypoints, features: Array, grid: Camera, motion: Array
     size = np.minimum(2 * radius + 1, [grid.width, grid.height])
     centres = grid.project(camera_points(keypoints.points, motion))
     corners = np.clip(np.round(centres) - radius, 0, [grid.width, grid.height] - size).astype(np.float32)
-    logits = np.empty((len(centres), size[1], size[0]), np.float32)
-    _dot_windows(logits, keypoints.descriptors, features, corners, (0,) * features.shape[2])
+    logits = _logits(keypoints.descriptors, features, corners, (size[1], size[0]))
     values = robust_scores(logits, centres - corners, _PRIOR_SHARE_OF_RADIUS * radius)
     values -= values.mean((1, 2), keepdims=True)
     weights = (keypoints.weights / keypoints.weights.sum()).astype(np.float32)
@@ -63,6 +76,17 @@ def robust_scores(logits: Array, centres: Array, sigma: float) -> Array:
     odds *= np.float32(np.e) / (down[:, None] @ odds @ across[:, :, None])
     odds += 1
     return np.log(odds, out=odds)
+
+
+def _logits(descriptors: Array, features: Array, corners: Array, shape: tuple[int, int]) -> Array:
+    rows, columns, channels = features.shape
+    if shape[0] * shape[1] < _MATRIX_PRODUCT_SHARE * rows * columns:
+        logits = np.empty((len(descriptors), *shape), np.float32)
+        _dot_windows(logits, descriptors, features, corners, (0,) * channels)
+        return logits
+    everywhere = (descriptors @ features.reshape(-1, channels).T).reshape(-1, rows, columns)
+    left, top = corners.T.astype(int)
+    return sliding_window_view(everywhere, shape, (1, 2))[np.arange(len(descriptors)), top, left]
 
 
 def _gaussians(centres: Array, sigma: float, cells: int) -> Array:
@@ -85,36 +109,70 @@ def _dot_windows(logits: Array, descriptors: Array, features: Array, corners: Ar
 
 
 @compiled
-def _add_scores(
-    totals: Array, m: Array, points: Array, weights: Array, values: Array, corners: Array, scratch: Array
-) -> None:
-    """`m` holds the twelve entries of each pose's camera matrix.
+def _pack(words: Array, values: Array, lows: Array, steps: Array) -> None:
+    """From the lowest byte: the cell, the one to its right, the one below, and the one below that one's right."""
+    columns = values.shape[2]
+    levels = np.empty(values[0].size, np.uint32)
+    right, below, diagonal = levels[1:], levels[columns:], levels[columns + 1 :]
+    for i in range(len(values)):
+        window, out = values[i].reshape(-1), words[i].reshape(-1)
+        low, scale = lows[i], np.float32(1) / steps[i]
+        for k in range(len(levels)):
+            levels[k] = np.int32((window[k] - low) * scale + np.float32(0.5))
+        for k in range(len(diagonal)):
+            out[k] = levels[k] | right[k] << 8 | below[k] << 16 | diagonal[k] << 24
 
-    Two loops over the poses: the first, without look-ups, runs on vector instructions.
-    """
-    rows, columns = values.shape[1:]
+
+@compiled
+def _add_scores(
+    totals: Array, rotations: Array, motions: Array, intrinsics: Array, points: Array, scales: Array, words: Array
+) -> None:
+    """Each row of `points` ends with its window's corner. Of the three loops over the motions, only the look-up cannot
+    run on vector instructions."""
+    count = len(totals)
+    m = _camera_matrices(rotations, motions, intrinsics)
+    rows, columns = words.shape[1:]
     last_x, last_y = np.float32(columns - 1.001), np.float32(rows - 1.001)
-    xs, ys, shares = scratch[0], scratch[1], scratch[2]
-    zero = np.float32(0)
+    zero, one = np.float32(0), np.float32(1)
     nearest = np.float32(MIN_DEPTH_METRES)
-    right, down = np.uint32(1), np.uint32(columns)
+    across, down, seen = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count, np.float32)
+    cells, found = np.empty(count, np.uint32), np.empty(count, np.int32)
     for i in range(len(points)):
-        a, b, c = points[i, 0], points[i, 1], points[i, 2]
-        left, top = corners[i, 0], corners[i, 1]
-        weight = weights[i]
-        for k in range(len(totals)):
-            inverse = np.float32(1) / max(m[8, k] * a + m[9, k] * b + m[10, k] * c + m[11, k], nearest)
+        a, b, c, left, top = points[i, 0], points[i, 1], points[i, 2], points[i, 3], points[i, 4]
+        for k in range(count):
+            inverse = one / max(m[8, k] * a + m[9, k] * b + m[10, k] * c + m[11, k], nearest)
             x = (m[0, k] * a + m[1, k] * b + m[2, k] * c + m[3, k]) * inverse - left
             y = (m[4, k] * a + m[5, k] * b + m[6, k] * c + m[7, k]) * inverse - top
             inside = (x >= zero) & (x <= last_x) & (y >= zero) & (y <= last_y)
-            xs[k] = x if inside else zero
-            ys[k] = y if inside else zero
-            shares[k] = weight if inside else zero
-        window = values[i].reshape(-1)
-        for k in range(len(totals)):
-            column, row = np.int32(xs[k]), np.int32(ys[k])
-            x, y = xs[k] - np.float32(column), ys[k] - np.float32(row)
-            at = np.uint32(row) * down + np.uint32(column)
-            upper = window[at] + x * (window[at + right] - window[at])
-            lower = window[at + down] + x * (window[at + down + right] - window[at + down])
-            totals[k] += shares[k] * (upper + y * (lower - upper))
+            x, y = (x, y) if inside else (zero, zero)
+            column, row = np.floor(x), np.floor(y)
+            across[k], down[k] = x - column, y - row
+            cells[k] = np.int32(row * np.float32(columns) + column)
+            seen[k] = one if inside else zero
+        window = words[i].reshape(-1)
+        for k in range(count):
+            found[k] = window[cells[k]]
+        low, step = scales[i, 0], scales[i, 1]
+        for k in range(count):
+            word = found[k]
+            upper = _byte(word, 0) + across[k] * (_byte(word, 1) - _byte(word, 0))
+            lower = _byte(word, 2) + across[k] * (_byte(word, 3) - _byte(word, 2))
+            totals[k] += seen[k] * (low + step * (upper + down[k] * (lower - upper)))
+
+
+@compiled
+def _byte(word: int, place: int) -> np.float32:
+    return np.float32(np.int32(word >> 8 * place & 255))
+
+
+@compiled
+def _camera_matrices(rotations: Array, motions: Array, intrinsics: Array) -> Array:
+    """(12, N): the entries of each motion's K [R | t], row by row."""
+    entries = np.empty((12, len(motions)), np.float32)
+    for k in range(len(motions)):
+        for column in range(4):
+            x, y, z = rotations[k, :, column] if column < 3 else motions[k, :3]
+            entries[column, k] = intrinsics[0] * x + intrinsics[2] * z
+            entries[4 + column, k] = intrinsics[1] * y + intrinsics[3] * z
+            entries[8 + column, k] = z
+    return entries
