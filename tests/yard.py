@@ -47,7 +47,7 @@ def window(end_us, count=3000):
     """Two bars that cross off the centre."""
     x, y = np.arange(count) % CAMERA.width, np.arange(count) // CAMERA.width
     x, y = np.r_[x, y + 30], np.r_[y + 20, x % CAMERA.height]
-    return celloc.Events(np.full(len(x), end_us - 1000), x, y, x % 2, int(end_us))
+    return celloc.Events(end_us - np.linspace(99_000, 1000, len(x)).astype(int), x, y, x % 2, int(end_us))
 
 
 class Knowing(Oracle):

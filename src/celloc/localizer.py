@@ -1,9 +1,10 @@
 """One query: events, a map and a guess go to a method, and its evidence goes to the judge."""
 
+import copy
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,12 +16,13 @@ from celloc.geometry.camera import Camera
 from celloc.geometry.poses import checked_pose, invert, sigmas, transform
 from celloc.limits import DEFAULT_INIT_ERROR
 from celloc.maps.point_map import PointMap
-from celloc.methods.base import Matches, Method, NoPose, Prior, Solution
+from celloc.methods.base import Matches, Method, NoPose, NothingInView, Prior, Solution
+from celloc.methods.causes import sparse_map, unseen_map, window_fault
 from celloc.methods.checkpoint import load_model
-from celloc.methods.judge import scene_depth
+from celloc.methods.intrinsics import IntrinsicsFit, corrected
+from celloc.methods.judge import REASONS, scene_depth, share_of_limits
 
 Status = Literal["ok", "uncertain", "failed", "coasting", "lost"]
-_MIN_EVENTS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +49,17 @@ class Estimate:
     """Of a match: that the events fit the map at this place, even if, as in a corridor, they leave the pose loose."""
     depth_m: float | None = None
     """Of a match: the typical depth of its points, which sets how large an error is wrong."""
+    intrinsics: IntrinsicsFit | None = None
+    """Of a match: what it says of the camera's calibration."""
 
     @property
     def trusted(self) -> bool:
         return self.status == "ok"
+
+    @property
+    def fits_map(self) -> bool:
+        """Of a match: whether it is more likely at the right place than not."""
+        return self.trusted if self.fit_probability is None else self.fit_probability > 0.5
 
     @property
     def sigma_m(self) -> float | None:
@@ -76,6 +85,14 @@ class Localizer:
             raise InputError(f"The seed is {seed}. Give one that is 0 or more.")
         self.point_map, self.camera, self.seed = point_map, camera, seed
         self.method = (model if isinstance(model, Method) else load_model(model)).on_device(device)
+        self._intrinsics_covariance: Array | None = None
+
+    def recalibrated(self, error: Array, covariance: Array) -> Self:
+        """A copy whose camera is corrected by this error of its intrinsics, and whose sigmas cover what is left."""
+        other = copy.copy(self)
+        other.camera = corrected(self.camera, error)
+        other._intrinsics_covariance = covariance
+        return other
 
     def localize(
         self,
@@ -95,31 +112,42 @@ class Localizer:
         return replace(estimate, solve_ms=1000 * (time.perf_counter() - started))
 
     def _solve(self, events: Events, prior: Prior) -> Estimate:
-        if len(events) < _MIN_EVENTS:
-            reason = f"only {len(events)} events in the window: the camera is still, covered or not recording"
-            return Estimate(events.end_us, "failed", reason)
+        if fault := window_fault(events):
+            return Estimate(events.end_us, "failed", fault)
         try:
             found = self.method.estimate(events, self.point_map, self.camera, prior, np.random.default_rng(self.seed))
+        except NothingInView:
+            return Estimate(events.end_us, "failed", unseen_map(self.point_map, self.camera, prior))
         except NoPose as failure:
             return Estimate(events.end_us, "failed", str(failure))
         return self._judged(events.end_us, found)
 
     def _judged(self, t_us: int, found: Solution) -> Estimate:
         judge = self.method.judge
+        covariance = found.covariance * judge.sigma_scale**2
+        if found.intrinsics is not None and self._intrinsics_covariance is not None:
+            covariance += (
+                found.intrinsics.pose_per_error @ self._intrinsics_covariance @ found.intrinsics.pose_per_error.T
+            )
+        depth = scene_depth(transform(invert(found.T_map_camera), found.matches.points_map)[:, 2])
         doubt = judge.doubt(found.evidence)
-        points_camera = transform(invert(found.T_map_camera), found.matches.points_map)
+        if not doubt and not share_of_limits(covariance, depth) <= 1:
+            doubt = REASONS["loose"]
+        if doubt:
+            doubt = sparse_map(self.point_map, found.matches.points_map, depth) or doubt
         return Estimate(
             t_us,
             "uncertain" if doubt else "ok",
             doubt,
             found.T_map_camera,
-            found.covariance * judge.sigma_scale**2,
+            covariance,
             found.evidence,
             found.matches,
             stage_ms=found.stage_ms,
             probability=judge.probability(found.evidence),
             fit_probability=judge.fit_probability(found.evidence),
-            depth_m=scene_depth(points_camera[:, 2]),
+            depth_m=depth,
+            intrinsics=found.intrinsics,
         )
 
 

@@ -35,22 +35,37 @@ def test_rough_guesses_become_trusted_poses_with_honest_sigmas(recording, locali
 
 
 def test_a_sharp_prior_does_not_shrink_the_covariance(recording, localizer):
-    events, guess, truth = query(recording)
-    cold, sharp = (
-        localizer.localize(events, guess),
-        localizer.localize(events, truth, prior_covariance=1e-8 * np.eye(6)),
-    )
-    assert sharp.trusted and sharp.sigma_m > 0.4 * cold.sigma_m
+    events, _, truth = query(recording)
+    loose, sharp = (localizer.localize(events, truth, prior_covariance=size**2 * np.eye(6)) for size in (5e-3, 1e-5))
+    assert sharp.trusted
+    assert np.sqrt(np.diag(sharp.covariance) / np.diag(loose.covariance)).min() > 0.8
+
+
+def test_threads_change_no_answer(recording, localizer, monkeypatch):
+    poses = []
+    for threads in ("1", "2"):
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        poses.append(localizer.localize(*query(recording)[:2]).T_map_camera)
+    assert np.array_equal(*poses)
+
+
+def test_the_probability_tells_a_match_from_none(recording, localizer):
+    events, guess, _ = query(recording)
+    mirrored = celloc.Events(events.t_us, recording.camera.width - 1 - events.x, events.y, events.on)
+    right, wrong = localizer.localize(events, guess), localizer.localize(mirrored, guess)
+    assert min(right.probability, right.fit_probability) > 0.9
+    assert max(wrong.probability, wrong.fit_probability) < 0.3
 
 
 @pytest.mark.parametrize("error", [0.94, 1.06])
 def test_a_wrong_focal_length_does_not_pass_for_a_step_forward(recording, error):
-    """This view gives the focal length to about 1%: 6% is plain. Left alone, it would move the pose by 27 cm."""
     camera = replace(recording.camera, fx=error * recording.camera.fx, fy=error * recording.camera.fy)
     localizer, queries = celloc.Localizer(recording.point_map, camera), [query(recording, n) for n in (0, 4, 8)]
     estimates = [localizer.localize(events, guess) for events, guess, _ in queries]
     metres, _ = pose_distance(np.array([e.T_map_camera for e in estimates]), np.array([q[2] for q in queries]))
-    assert np.median([estimate.evidence["zoom"] for estimate in estimates]) == pytest.approx(1 / error - 1, rel=0.5)
+    assert np.median([estimate.intrinsics.allowance()[0][0] for estimate in estimates]) == pytest.approx(
+        1 / error - 1, rel=0.5
+    )
     assert np.median(metres) < 0.18
     assert (metres < 3 * np.array([estimate.sigma_m for estimate in estimates])).all()
 

@@ -8,7 +8,7 @@ import pytest
 import celloc
 from celloc.formats.calibration.kalibr import write_camera
 from celloc.formats.poses.tum import write_tum
-from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert
+from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert, pose_distance
 from celloc.methods.checkpoint import BEST, SHIPPED_MODEL
 
 
@@ -37,15 +37,29 @@ def test_a_bodys_poses_are_not_trusted_and_are_diagnosed(localize):
     assert "Give --extrinsic forward" in str(outcome)
 
 
-def test_a_wrong_focal_length_is_named(localize, recording, tmp_path):
-    camera = recording.camera
-    write_camera(tmp_path / "long.yaml", replace(camera, fx=1.03 * camera.fx, fy=1.03 * camera.fy))
-    assert "% too long" in str(localize(step=2, camera=tmp_path / "long.yaml"))
-
-
 def test_a_model_may_be_a_training_folder_with_settings(localize, tmp_path):
     (tmp_path / "tuned").mkdir()
     (tmp_path / "tuned" / BEST).symlink_to(SHIPPED_MODEL)
     models = ["fast", tmp_path / "tuned", f"{tmp_path / 'tuned'}#solver.wide.points=150"]
     shipped, from_folder, changed = (localize(step=9, model=model).estimates[0].T_map_camera for model in models)
     assert np.array_equal(shipped, from_folder) and not np.array_equal(shipped, changed)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (lambda camera: replace(camera, fx=1.03 * camera.fx, fy=1.03 * camera.fy), "% too long"),
+        (lambda camera: camera.undistorted(), "distortion is missing"),
+        (lambda camera: replace(camera, cx=camera.cx + 20), "principal point"),
+    ],
+    ids=["focal length", "distortion", "principal point"],
+)
+def test_a_wrong_calibration_is_refined_over_the_run(localize, recording, tmp_path, change, named):
+    write_camera(tmp_path / "wrong.yaml", change(recording.camera))
+    outcome = localize(step=2, camera=tmp_path / "wrong.yaml")
+    assert named in str(outcome)
+    poses = np.array([estimate.T_map_camera for estimate in outcome.estimates])
+    metres, radians = pose_distance(poses, recording.truth.at(outcome.results.t_us))
+    assert np.median(metres) < 0.12
+    within = np.column_stack([metres, np.degrees(radians)]) < 3 * outcome.results.sigmas
+    assert within[outcome.results.trusted].all()

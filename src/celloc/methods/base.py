@@ -10,6 +10,7 @@ from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
 from celloc.maps.point_map import PointMap
+from celloc.methods.intrinsics import IntrinsicsFit
 from celloc.methods.judge import Judge, Regression
 
 
@@ -47,10 +48,19 @@ class Solution:
     evidence: dict[str, float]
     matches: Matches
     stage_ms: dict[str, float] = field(default_factory=dict)
+    intrinsics: IntrinsicsFit | None = None
+    """What this query says of the calibration, if the method measures that."""
 
 
 class NoPose(Exception):
     """A method could not solve; the message is the reason that the user sees."""
+
+
+class NothingInView(NoPose):
+    """Too little of the map is in view from some pose of the search. The localizer finds out why."""
+
+    def __init__(self, reason: str = "the map has almost no points in view") -> None:
+        super().__init__(reason)
 
 
 @dataclass(frozen=True, eq=False)

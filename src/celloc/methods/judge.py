@@ -14,7 +14,8 @@ WRONG_PLACE = "wrong_place"
 REASONS = {
     "free_direction": "the shapes in view leave a direction free, as in a corridor",
     "repeated_structure": (
-        "the map looks the same a little further on, as in repeated structure: give a closer guess and initial error"
+        "the map looks the same a little further on, as in repeated structure or walls that were mapped twice: "
+        "give a closer guess and initial error"
     ),
     WRONG_PLACE: (
         "the events do not match the map here: check the guess, the calibration and the clocks, or widen the search"
@@ -23,6 +24,7 @@ REASONS = {
     "near_miss": (
         "the match is too weak to rule out a near miss: more of the map's outlines must be in view, and moving"
     ),
+    "loose": "three sigmas reach past the error that counts as wrong: nearer outlines, in more directions, would help",
 }
 """What users are told. Checkpoints hold only the keys, so the words can change."""
 

@@ -28,7 +28,6 @@ _WIDER = 3
 _MIN_POINTS_PER_TILE = 20
 _FILLED_WIDTH_SHARE = 0.9
 _MAX_CENTRE_RATIO = 1.25
-_FRAMES_FOR_FOCAL, _WRONG_FOCAL = 5, 0.015
 _MAX_RESCALED_POINTS = 5_000_000
 _T_BODY_FRD_CAMERA = np.array([[0.0, 0, 1, 0], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
 _T_OPENGL_CAMERA = np.diag([1.0, -1, -1, 1])
@@ -105,19 +104,6 @@ def _unexplained(given: _Trial, trusted_share: float) -> str:
         "pictures in report.html: if the map shows another place than the events do, check the guesses and "
         "--time-offset; if it shows the same place, the scene may have too few edges in depth."
     )
-
-
-def focal_advice(zooms: Sequence[float]) -> list[str]:
-    """From the share by which each trusted frame would lengthen the focal length. They must nearly all agree."""
-    if len(zooms) < _FRAMES_FOR_FOCAL:
-        return []
-    low, middle, high = np.percentile(zooms, [15, 50, 85])
-    if abs(middle) < _WRONG_FOCAL or low * high < 0:
-        return []
-    return [
-        f"The calibration's focal length seems about {abs(middle):.1%} too {'short' if middle > 0 else 'long'}. "
-        "Poses allow for that where a frame shows it clearly; calibrate the camera again for better ones."
-    ]
 
 
 def _gross_mistakes(given: _Trial, recording: CalibratedRecording) -> Iterator[_Trial]:

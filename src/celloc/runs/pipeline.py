@@ -14,6 +14,7 @@ from celloc.report.page import About, write_page
 from celloc.report.results import Frame, Results
 from celloc.report.viewer import viewing
 from celloc.runs import record
+from celloc.runs.intrinsics import refined_intrinsics
 from celloc.runs.job import Job
 from celloc.runs.outputs import REPORT, Outputs, check_out, writing
 from celloc.runs.review import Findings, review
@@ -69,6 +70,11 @@ def run_job(make_job: Callable[[Settings], Job], settings: Settings, on_frame: O
         frames: list[Frame] = []
         try:
             _make_frames(job, localizer, outputs, frames, on_frame)
+            if refined := refined_intrinsics(localizer, [frame.estimate for frame in frames], inputs.window):
+                localizer = refined.localizer
+                with progress(job.frames(localizer), "recalibrated", job.count, "frame") as again:
+                    frames = [frame.light() for frame in again]
+                job.notes.append(refined.note)
             results = Results(_revised(job, frames), inputs.truth)
         except KeyboardInterrupt as interrupt:
             if frames:

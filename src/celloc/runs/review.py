@@ -11,7 +11,7 @@ from celloc.report.results import Results
 from celloc.report.selection import evenly
 from celloc.runs.agreement import agreement
 from celloc.runs.calibration import fit_calibration
-from celloc.runs.diagnosis import Probe, diagnose, focal_advice
+from celloc.runs.diagnosis import Probe, diagnose
 from celloc.runs.job import Job
 from celloc.tracking.stillness import shows_motion
 
@@ -32,9 +32,6 @@ class Findings:
 def review(job: Job, localizer: Localizer, results: Results) -> Findings:
     """It reads a few windows again, and may solve them again. It changes no result."""
     advice = [*job.notes, *_failure_advice(job, localizer, results), *_lost_advice(job, results)]
-    advice += focal_advice(
-        [each.evidence["zoom"] for each in results.estimates if each.trusted and "zoom" in each.evidence]
-    )
     if not job.solves_each_guess:
         return Findings(advice)
     inputs = job.inputs

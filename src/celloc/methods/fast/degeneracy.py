@@ -1,7 +1,8 @@
 """Whether the map looks the same from somewhere else: along a corridor, or one pillar further on.
 
 Scores cannot show this. The network matches a rendering best near the pose that it was rendered from, so each of
-several identical views would confirm itself. This test leaves the events out, and shifts the map over itself.
+several identical views would confirm itself. This test leaves the events out, and shifts the map over itself. Any one
+object may have been moved since the map was made, so the one that shows a shift best is left out.
 """
 
 from collections.abc import Callable
@@ -12,6 +13,7 @@ import numpy as np
 
 from celloc.arrays import Array, compiled
 from celloc.geometry.camera import Camera
+from celloc.methods.fast.groups import possible_objects
 from celloc.methods.fast.sampler import Gaussian
 
 MIN_VIEW_CHANGE = 0.06
@@ -42,6 +44,7 @@ def degeneracies(
 ) -> tuple[Degeneracy, Degeneracy]:
     """The shift of this many metres that changes the view least; and the longer one, within the prior, that does."""
     points = np.ascontiguousarray(points[rng.permutation(len(points))[:_POINTS]])
+    objects = np.ascontiguousarray(possible_objects(points, rng).T, np.float32)
     nearest = cv2.dilate(inverse_depth.reshape(grid.height, grid.width), np.ones((3, 3), np.uint8))
     root = np.linalg.cholesky(prior.covariance[:3, :3])
     whiten = np.linalg.inv(root).T
@@ -59,7 +62,7 @@ def degeneracies(
             if not len(shifts := allowed(shifts)):
                 break
             changes = np.empty(len(shifts))
-            _view_changes(changes, shifts, points, nearest, grid.intrinsics)
+            _view_changes(changes, shifts, points, objects, nearest, grid.intrinsics)
             elite = changes.argsort()[:_ELITE]
             best = min(best, Degeneracy(shifts[elite[0]], changes[elite[0]]), key=lambda each: each.view_change)
             shifts = np.resize(shifts[elite], (_OFFSPRING, 3)) + jitter * metres * rng.standard_normal((_OFFSPRING, 3))
@@ -72,24 +75,37 @@ def degeneracies(
 
 
 @compiled
-def _view_changes(changes: Array, shifts: Array, points: Array, nearest: Array, intrinsics: Array) -> None:
+def _view_changes(
+    changes: Array, shifts: Array, points: Array, objects: Array, nearest: Array, intrinsics: Array
+) -> None:
     """Each shift is tried both ways. Where the map merely ends, only one way leaves it, so that does not count."""
+    others = np.float32(1) - objects
+    shares = others.sum(axis=0) / np.float32(len(points))
+    in_front = np.empty(len(shares), np.float32)
+    off_the_map = np.empty((2, len(shares)), np.float32)
     for k in range(len(shifts)):
-        seen = in_front = on_a_surface = 0
-        fewest_off_the_map = len(points)
-        for sign in (-1.0, 1.0):
-            off_the_map = 0
+        seen = on_a_surface = 0
+        in_front[:] = 0
+        off_the_map[:] = 0
+        for way, sign in enumerate((-1.0, 1.0)):
             for i in range(len(points)):
                 z = points[i, 2] + sign * shifts[k, 2]
                 u = (points[i, 0] + sign * shifts[k, 0]) / z * intrinsics[0] + intrinsics[2] + 0.5
                 v = (points[i, 1] + sign * shifts[k, 1]) / z * intrinsics[1] + intrinsics[3] + 0.5
-                if z > _NEAREST_METRES and 0 <= u < nearest.shape[1] and 0 <= v < nearest.shape[0]:
-                    surface = nearest[int(v), int(u)]
-                    seen += 1
-                    off_the_map += 1 if surface == 0 else 0
-                    on_a_surface += 1 if abs(surface * z - 1) < _ON_A_SURFACE_SHARE_OF_DEPTH else 0
-                    in_front += 1 if 0 < surface * (z * (1 + _DEPTH_SHARE) + _DEPTH_METRES) < 1 else 0
-            fewest_off_the_map = min(fewest_off_the_map, off_the_map)
+                if not (z > _NEAREST_METRES and 0 <= u < nearest.shape[1] and 0 <= v < nearest.shape[0]):
+                    continue
+                surface = nearest[int(v), int(u)]
+                seen += 1
+                on_a_surface += 1 if abs(surface * z - 1) < _ON_A_SURFACE_SHARE_OF_DEPTH else 0
+                if surface == 0:
+                    for left_out in range(len(shares)):
+                        off_the_map[way, left_out] += others[i, left_out]
+                elif surface * (z * (1 + _DEPTH_SHARE) + _DEPTH_METRES) < 1:
+                    for left_out in range(len(shares)):
+                        in_front[left_out] += others[i, left_out]
+        changes[k] = 1.0
         # A long shift can hide most points behind things, which shows no likeness.
-        alike = on_a_surface >= _LEAST_ON_A_SURFACE * seen
-        changes[k] = (in_front + 2 * fewest_off_the_map + 1) / (seen + 1) if alike else 1.0
+        if on_a_surface >= _LEAST_ON_A_SURFACE * seen:
+            for left_out in range(len(shares)):
+                changed = in_front[left_out] + 2 * min(off_the_map[0, left_out], off_the_map[1, left_out])
+                changes[k] = min(changes[k], (changed + 1) / (seen * shares[left_out] + 1))

@@ -1,7 +1,10 @@
 """Rendering and encoding: one window of events, beside the map as it is seen from any pose."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +13,7 @@ from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import invert, rotated_covariance
 from celloc.maps.point_map import PointMap
-from celloc.methods.base import NoPose, Prior
+from celloc.methods.base import NothingInView, Prior
 from celloc.methods.fast.cost_volume import CostVolume, correlate
 from celloc.methods.fast.encoders import DEPTH_STRIDE, STRIDES, Encoders
 from celloc.methods.fast.inputs import EventInput, map_input
@@ -87,37 +90,43 @@ class Query:
         self.events = events
         self.point_map = point_map
         self.camera = camera
-        self.stopwatch = Stopwatch()
+        self.stage_ms: dict[str, float] = {}
+        """Stages that run side by side are each counted in full."""
         self._event_features: dict[tuple[Camera, bool], EventFeatures] = {}
+        self._event_input: EventInput | None = None
+        self._lock = threading.Lock()
 
     def render(self, view: Camera, T_map_view: Array, mirrored: bool = False) -> RenderedView:
         """When mirrored, the network sees both images flipped and the polarities swapped, so it errs differently."""
-        self.stopwatch.lap("solver")
         see_map = partial(
-            encode_map, self.encoders, self.settings, self.point_map, view, T_map_view, mirrored, self.stopwatch
+            encode_map, self.encoders, self.settings, self.point_map, view, T_map_view, mirrored, self.stage_ms
         )
         if (view, mirrored) in self._event_features:
             map_features = see_map()
         else:
             map_features, _ = at_once(see_map, partial(self.event_features, view, mirrored))
-        self.stopwatch.lap("network")
         return RenderedView(view, T_map_view, map_features, self.event_features(view, mirrored))
 
     def event_features(self, view: Camera, mirrored: bool = False) -> EventFeatures:
         if (view, mirrored) not in self._event_features:
-            # This may run beside the map's stages, so its time overlaps theirs.
-            own_watch = Stopwatch(stage_ms=self.stopwatch.stage_ms)
+            stopwatch = Stopwatch(self.stage_ms)
+            with self._lock:
+                self._event_input = self._event_input or EventInput(self.events, self.camera, self.settings)
             image = self._event_input.image(view, mirrored)
-            own_watch.lap("event image")
+            stopwatch.lap("event image")
             levels: tuple[Array, ...] = self.encoders.events(image)
             if mirrored:
                 levels = tuple(np.ascontiguousarray(level[:, ::-1]) for level in levels)
+            stopwatch.lap("network")
             self._event_features[view, mirrored] = EventFeatures(levels)
         return self._event_features[view, mirrored]
 
-    @cached_property
-    def _event_input(self) -> EventInput:
-        return EventInput(self.events, self.camera, self.settings)
+    @contextmanager
+    def solving(self) -> Iterator[None]:
+        """Count this time as the solver's."""
+        stopwatch = Stopwatch(self.stage_ms)
+        yield
+        stopwatch.lap("solver")
 
 
 def encode_map(
@@ -127,17 +136,18 @@ def encode_map(
     view: Camera,
     T_map_view: Array,
     mirrored: bool = False,
-    stopwatch: Stopwatch | None = None,
+    stage_ms: dict[str, float] | None = None,
 ) -> MapFeatures:
-    """Render the map and describe its cells. Raises `NoPose` if too little of it is in view."""
+    """Render the map and describe its cells. Raises `NothingInView` if too little of it is in view."""
+    stopwatch = Stopwatch(stage_ms)
     image, inverse_depth, depth_share = map_input(point_map, view, T_map_view, settings, mirrored)
     cells = np.arange(len(inverse_depth)).reshape(-1, view.width // DEPTH_STRIDE)
     inner = np.s_[_BORDER_CELLS:-_BORDER_CELLS, _BORDER_CELLS:-_BORDER_CELLS]
     usable = inverse_depth[cells[inner]] > 0
     if np.count_nonzero(usable) < _MIN_CELLS:
-        raise NoPose("the map has almost no points in view: check that the guess is inside it, and in its frame")
-    if stopwatch:
-        stopwatch.lap("depth image")
+        raise NothingInView
+    stopwatch.lap("depth image")
     coarse, fine, weights = encoders.depth(image)
+    stopwatch.lap("network")
     rows = (cells[:, ::-1] if mirrored else cells)[inner][usable]
     return MapFeatures(view, inverse_depth, depth_share, cells[inner][usable], rows, (coarse, fine), weights)

@@ -1,82 +1,121 @@
-"""Sub-pixel refinement: Newton steps on the fine cost volume, smoothed by a Gaussian."""
+"""Sub-pixel refinement: Newton steps on a cost volume that is smoothed by a Gaussian."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from celloc.arrays import Array, compiled
 from celloc.methods.fast.cost_volume import CostVolume
 from celloc.methods.fast.motions import camera_points, image_jacobians, motion_pose, pixel_motions, pose_motion
+from celloc.methods.intrinsics import intrinsics_jacobians
 
 # In cells, for each step: wide at first, to step over small bumps.
 _SMOOTHING = (1.3, 1.0, 1.0, 0.75, 0.75, 0.75)
+# The intrinsics are freed once a motion has been refined, so fewer steps do.
+_SMOOTHING_WITH_INTRINSICS = (1.3, 1.0, 1.0, 0.75, 0.75)
 _LONGEST_STEP_IN_SMOOTHINGS = 0.7
 # Flat and rising directions count as these shares of the steepest one.
 _LEAST_CURVATURE_IN_A_STEP, _LEAST_CURVATURE = 0.05, 0.003
-_REGION_GRID = np.array([6, 4])
 _TAPS = 8
 _ROOT_TWO_PI = float(np.sqrt(2 * np.pi))
 
 
-class Refined(NamedTuple):
-    motion: Array
-    zoom: float
-    """By how much of itself the true focal length seems longer than the calibration's."""
-    inverse_hessian: Array
-    """Of the score, by the motion and then, if it was free, by the zoom."""
+@dataclass(frozen=True, eq=False)
+class Derivatives:
+    """Each point's share of the smoothed score, and its derivatives by the point's place in the image."""
+
     scores: Array
-    """What each region of the image adds to the score."""
-    influences: Array
-    """(regions, 6 or 7): how far each region of the image pulls the answer. At a right one, none pulls far."""
+    slopes: Array
+    """(N, 2)"""
+    bends: Array
+    """(N, 2, 2)"""
+    jacobians: Array
+    """(N, 2, parameters): how the places move with the parameters."""
+
+    @cached_property
+    def gradients(self) -> Array:
+        """(N, parameters)"""
+        return self.slopes[:, :1] * self.jacobians[:, 0] + self.slopes[:, 1:] * self.jacobians[:, 1]
+
+    @cached_property
+    def curvature(self) -> Array:
+        """The negative Hessian of the score."""
+        size = self.jacobians.shape[-1]
+        return -self.jacobians.reshape(-1, size).T @ self._bent.reshape(-1, size)
+
+    def curvatures(self, groups: Array) -> Array:
+        """The part of it that each group gives, for a (groups, N) matrix that says which points belong."""
+        size = self.jacobians.shape[-1]
+        each = np.einsum("nai,naj->nij", self.jacobians, self._bent).reshape(-1, size * size)
+        return -(groups @ each).reshape(-1, size, size)
+
+    @cached_property
+    def _bent(self) -> Array:
+        return self.bends[:, :, :1] * self.jacobians[:, :1] + self.bends[:, :, 1:] * self.jacobians[:, 1:]
 
 
-def refine(volume: CostVolume, motion: Array, free_zoom: bool = False) -> Refined:
-    """The zoom is freed once a motion has been refined, so fewer steps do."""
-    grid = volume.grid
+@dataclass(frozen=True, eq=False)
+class Refined:
+    motion: Array
+    intrinsics_error: Array
+    """Empty unless they were free."""
+    derivatives: Derivatives
+    """At the last step. Each of their parameters moves the image by one cell."""
+    unit: Array
+    """Its columns are those parameters, as a motion and then an error of the intrinsics."""
+
+    def inverse_hessian(self, left_out: Array | None = None) -> Array:
+        """Of the score; or, for (groups, N) memberships, of the score without each group."""
+        whole = self.derivatives.curvature
+        curvature = whole if left_out is None else whole - self.derivatives.curvatures(left_out)
+        return self.unit @ _inverse(curvature, _LEAST_CURVATURE) @ self.unit.T
+
+    def influences(self, groups: Array) -> Array:
+        """(groups, parameters): how far each group of points pulls the answer. At a right one, none pulls far."""
+        inverse = _inverse(self.derivatives.curvature, _LEAST_CURVATURE_IN_A_STEP)
+        return groups @ self.derivatives.gradients @ inverse @ self.unit.T
+
+
+def refine(
+    volume: CostVolume, motion: Array, free_intrinsics: bool = False, smoothings: tuple[float, ...] = ()
+) -> Refined:
     points = camera_points(volume.points, motion)
-    places = grid.project(points)
-    jacobians = image_jacobians(points, grid)
-    if free_zoom:
-        jacobians = np.dstack([jacobians, places - [grid.cx, grid.cy]])
+    places = volume.grid.project(points)
+    jacobians = image_jacobians(points, volume.grid)
+    if free_intrinsics:
+        jacobians = np.dstack([jacobians, intrinsics_jacobians(points, volume.grid)])
     rows = jacobians.reshape(2 * len(points), -1)
     unit = pixel_motions(rows.T @ rows / len(points)).T
     rows = rows @ unit
-    column, row = np.clip(places / [grid.width, grid.height] * _REGION_GRID, 0, _REGION_GRID - 1).astype(int).T
-    regions = row * _REGION_GRID[0] + column
 
-    count = _REGION_GRID.prod()
     step = np.zeros(len(unit))
-    for smoothing in _SMOOTHING[::2] if free_zoom else _SMOOTHING:
-        at = places - volume.corners + (rows @ step).reshape(-1, 2)
-        scores, gradients, hessian = np.zeros(count), np.zeros((count, len(unit))), np.zeros((len(unit), len(unit)))
-        _add_derivatives(scores, gradients, hessian, volume.values, volume.weights, at, rows, regions, smoothing)
-        influences = gradients @ _inverse(-hessian, _LEAST_CURVATURE_IN_A_STEP)
-        change = influences.sum(axis=0)
-        step += change * min(1, _LONGEST_STEP_IN_SMOOTHINGS * smoothing / (np.linalg.norm(change) + 1e-12))
+    for smoothing in smoothings or (_SMOOTHING_WITH_INTRINSICS if free_intrinsics else _SMOOTHING):
+        here = places + (rows @ step).reshape(-1, 2)
+        derivatives = differentiate(volume, here, rows.reshape(jacobians.shape), smoothing)
+        newton = _inverse(derivatives.curvature, _LEAST_CURVATURE_IN_A_STEP) @ derivatives.gradients.sum(axis=0)
+        step += newton * min(1, _LONGEST_STEP_IN_SMOOTHINGS * smoothing / (np.linalg.norm(newton) + 1e-12))
     step = unit @ step
-    refined = pose_motion(motion_pose(step[:6]) @ motion_pose(motion))
-    inverse_hessian = unit @ _inverse(-hessian, _LEAST_CURVATURE) @ unit.T
-    return Refined(refined, step[6] if free_zoom else 0.0, inverse_hessian, scores, influences @ unit.T)
+    return Refined(pose_motion(motion_pose(step[:6]) @ motion_pose(motion)), step[6:], derivatives, unit)
+
+
+def differentiate(volume: CostVolume, places: Array, jacobians: Array, smoothing: float) -> Derivatives:
+    """With the points at these (N, 2) places of the volume's grid; `smoothing` is in its cells."""
+    count = len(places)
+    scores, slopes, bends = np.zeros(count), np.zeros((count, 2)), np.zeros((count, 2, 2))
+    _smoothed(scores, slopes, bends, volume.values, volume.weights, places - volume.corners, smoothing)
+    return Derivatives(scores, slopes, bends, jacobians)
 
 
 def _inverse(curvature: Array, least: float) -> Array:
     values, axes = np.linalg.eigh(curvature)
-    return axes / np.maximum(values, least * abs(values[-1]) + 1e-9) @ axes.T
+    return axes / np.maximum(values, least * abs(values[..., -1:]) + 1e-9)[..., None, :] @ axes.mT
 
 
 @compiled
-def _add_derivatives(
-    scores: Array,
-    gradients: Array,
-    hessian: Array,
-    values: Array,
-    weights: Array,
-    at: Array,
-    jacobians: Array,
-    regions: Array,
-    smoothing: float,
+def _smoothed(
+    scores: Array, slopes: Array, bends: Array, values: Array, weights: Array, at: Array, smoothing: float
 ) -> None:
-    """Sum the windows, smoothed by a Gaussian, with their first and second derivatives by the motion."""
     kernel = np.empty((2, 3, _TAPS))
     precision = 1 / smoothing**2
     fall = np.exp(-precision)
@@ -84,15 +123,18 @@ def _add_derivatives(
         if not (0 <= at[i, 0] <= values.shape[2] - 1 and 0 <= at[i, 1] <= values.shape[1] - 1):
             continue
         left, top = int(at[i, 0]) - _TAPS // 2 + 1, int(at[i, 1]) - _TAPS // 2 + 1
+        # For each axis, the Gaussian and its two derivatives. A recurrence spares all but two exponentials.
         for axis in range(2):
             offset = (top if axis else left) - at[i, axis]
             height = np.exp(-0.5 * precision * offset * offset) / (_ROOT_TWO_PI * smoothing)
             ratio = np.exp(-precision * (offset + 0.5))
             for tap in range(_TAPS):
                 slope = (offset + tap) * precision
-                kernel[axis, 0, tap], kernel[axis, 1, tap] = height, height * slope
+                kernel[axis, 0, tap] = height
+                kernel[axis, 1, tap] = height * slope
                 kernel[axis, 2, tap] = height * (slope * slope - precision)
-                height, ratio = height * ratio, ratio * fall
+                height *= ratio
+                ratio *= fall
         value = dx = dy = dxx = dxy = dyy = 0.0
         for row in range(max(0, -top), min(_TAPS, values.shape[1] - top)):
             flat = sloped = curved = 0.0
@@ -101,13 +143,14 @@ def _add_derivatives(
                 flat += cell * kernel[0, 0, column]
                 sloped += cell * kernel[0, 1, column]
                 curved += cell * kernel[0, 2, column]
-            level, tilt, bend = kernel[1, 0, row], kernel[1, 1, row], kernel[1, 2, row]
-            value, dx, dxx = value + flat * level, dx + sloped * level, dxx + curved * level
-            dy, dxy, dyy = dy + flat * tilt, dxy + sloped * tilt, dyy + flat * bend
-        scores[regions[i]] += weights[i] * value
-        for a in range(len(hessian)):
-            x, y = weights[i] * jacobians[2 * i, a], weights[i] * jacobians[2 * i + 1, a]
-            gradients[regions[i], a] += dx * x + dy * y
-            by_x, by_y = dxx * x + dxy * y, dxy * x + dyy * y
-            for b in range(len(hessian)):
-                hessian[a, b] += by_x * jacobians[2 * i, b] + by_y * jacobians[2 * i + 1, b]
+            value += flat * kernel[1, 0, row]
+            dx += sloped * kernel[1, 0, row]
+            dy += flat * kernel[1, 1, row]
+            dxx += curved * kernel[1, 0, row]
+            dxy += sloped * kernel[1, 1, row]
+            dyy += flat * kernel[1, 2, row]
+        weight = weights[i]
+        scores[i] = weight * value
+        slopes[i, 0], slopes[i, 1] = weight * dx, weight * dy
+        bends[i, 0, 0], bends[i, 1, 1] = weight * dxx, weight * dyy
+        bends[i, 0, 1] = bends[i, 1, 0] = weight * dxy

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from celloc.arrays import Array
+from celloc.arrays import Array, compiled
 from celloc.methods.fast.settings import Effort
 
 _FIRST_DRAW_PER_PARTICLE = 4
@@ -14,7 +14,9 @@ _TEMPERING_STEPS = 0.7 ** np.arange(22)
 _MOVES_PER_ROUND = 2
 # A proposal is a share, log-uniform in this range, of the difference of two particles, with jitter in prior sigmas.
 _SHORTEST_MOVE, _LONGEST_MOVE = 0.12, 0.8
-_JITTER = 0.003
+_JITTER = 0.01
+# What each of a move's uniform random numbers decides, after the six of its jitter.
+_FIRST, _SECOND, _LENGTH, _VERDICT, _DRAWS_PER_MOVE = range(6, 11)
 _LEAST_LOG_WEIGHT = -30
 
 
@@ -51,22 +53,45 @@ def sample_posterior(
         survivors = _resample(weights, effort.particles, rng)
         particles, fits = particles[island, survivors], fits[island, survivors]
         for _ in range(_MOVES_PER_ROUND):
-            proposals = _proposals(particles, rng)
+            draws = rng.random((*fits.shape, _DRAWS_PER_MOVE), np.float32)
+            proposals = _proposals(particles, draws)
             proposed_fits = log_likelihood(prior.mean + proposals @ root)
-            prior_gain = -0.5 * np.einsum("ijk,ijk->ij", proposals + particles, proposals - particles)
-            gain = inverse_temperature * (proposed_fits - fits) + prior_gain
-            accepted = gain > -rng.standard_exponential(fits.shape)
-            particles[accepted], fits[accepted] = proposals[accepted], proposed_fits[accepted]
+            _accept(particles, fits, proposals, proposed_fits, inverse_temperature, draws)
     motions = (prior.mean + particles @ root).reshape(-1, 6)
     return motions, fits.ravel() + prior.log_density(motions)
 
 
-def _proposals(particles: Array, rng: np.random.Generator) -> Array:
+@compiled
+def _proposals(particles: Array, draws: Array) -> Array:
     """Differential evolution: differences between particles have the posterior's own shape."""
-    islands, count, _ = particles.shape
-    first, second = particles[np.arange(islands)[:, None], rng.integers(count, size=(2, islands, count))]
-    share = _LONGEST_MOVE * (_SHORTEST_MOVE / _LONGEST_MOVE) ** rng.random((islands, count, 1))
-    return particles + share * (first - second) + _JITTER * rng.standard_normal(particles.shape)
+    proposals = np.empty_like(particles)
+    islands, count, size = particles.shape
+    for island in range(islands):
+        for k in range(count):
+            draw = draws[island, k]
+            first, second = int(draw[_FIRST] * count), int(draw[_SECOND] * count)
+            share = _LONGEST_MOVE * np.exp(np.log(_SHORTEST_MOVE / _LONGEST_MOVE) * draw[_LENGTH])
+            for axis in range(size):
+                step = share * (particles[island, first, axis] - particles[island, second, axis])
+                proposals[island, k, axis] = particles[island, k, axis] + step + _JITTER * (draw[axis] - 0.5)
+    return proposals
+
+
+@compiled
+def _accept(
+    particles: Array, fits: Array, proposals: Array, proposed_fits: Array, inverse_temperature: Array, draws: Array
+) -> None:
+    """The Metropolis rule, in place."""
+    islands, count, size = particles.shape
+    for island in range(islands):
+        for k in range(count):
+            gain = inverse_temperature[island, 0] * (proposed_fits[island, k] - fits[island, k])
+            for axis in range(size):
+                gain += 0.5 * (particles[island, k, axis] ** 2 - proposals[island, k, axis] ** 2)
+            if gain > np.log(draws[island, k, _VERDICT]):
+                fits[island, k] = proposed_fits[island, k]
+                for axis in range(size):
+                    particles[island, k, axis] = proposals[island, k, axis]
 
 
 def _tempering_step(fits: Array, left: Array, effective: float) -> tuple[Array, Array]:

@@ -17,6 +17,7 @@ class WideSearchSettings:
     """The search of the whole prior, at half size. Pixels are those of that image."""
 
     points: int = 300
+    fine_points: int = 600
     first: Effort = Effort(4, 256, 8)
     near: Effort = Effort(1, 200, 5)
     rival: Effort = Effort(3, 256, 8)
@@ -28,6 +29,8 @@ class WideSearchSettings:
     """A pose this far from the answer contradicts it."""
     min_starts: int = 3
     max_starts: int = 10
+    renders_per_start: float = 2.5
+    """On average. No further start is made once they are spent."""
     prior_pixels_per_start: float = 15.0
     convincing_score: float = 3.6
     convincing_lead: float = 0.05
@@ -58,10 +61,32 @@ class CovarianceSettings:
 
     hessian_share: float = 0.009
     """Of the inverse Hessian of the fine score."""
+    object_share: float = 0.0
+    """Of the same, without the one object that fixes the position best."""
+    coarse_share: float = 0.0
+    """Of the inverse Hessian of the coarse score, which is not misled by a narrow chance peak."""
+    scatter_share: float = 0.0
+    """Of the squares of the pulls that the regions of the image have on the answer."""
     shift_share: float = 0.08
     """Of the square of the step from the coarse answer to the fine one."""
+    disagreement_share: float = 0.25
+    """Of the square of the step between two matches of one window."""
     common_pixels: float = 0.15
     """An error that all points have in common, as from a real calibration."""
+    intrinsics_share: float = 0.009
+    """Of the inverse Hessian by the intrinsics, for their own covariance."""
+
+    def shares(self) -> dict[str, float]:
+        """The factor of each term of a pose's covariance."""
+        return {
+            "hessian": self.hessian_share,
+            "object": self.object_share,
+            "coarse": self.coarse_share,
+            "scatter": self.scatter_share,
+            "shift": self.shift_share,
+            "disagreement": self.disagreement_share,
+            "common": self.common_pixels**2,
+        }
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The `fast` method, from a prior to a pose."""
 
+from functools import partial
+
 import numpy as np
 
 from celloc.arrays import Array
@@ -15,9 +17,11 @@ from celloc.methods.fast.motions import motion_metric, spread_pixels
 from celloc.methods.fast.query import Query
 from celloc.methods.fast.refinement import refine
 from celloc.methods.fast.settings import FastSettings
-from celloc.methods.fast.uncertainty import after_wide_search, with_uncertainty, without_wide_search
+from celloc.methods.fast.solution import blended, solution, with_rival
+from celloc.methods.fast.uncertainty import Match, with_uncertainty
 from celloc.methods.fast.views import pinhole_view, working_scale
-from celloc.methods.fast.wide_search import search_widely
+from celloc.methods.fast.wide_search import search_widely, sharpened
+from celloc.methods.threads import at_once
 
 _THUMBNAIL_STRIDE = 16
 
@@ -40,16 +44,18 @@ def solve(
         # Every other window is mirrored, so that a tracker averages the two kinds of error.
         mirrored = events.end_us // WINDOW_US % 2 == 0
         reach = 2 * settings.solver.narrow_prior_pixels
-        solution = without_wide_search(match(query, view, prior.T_map_camera, reach, prior, rng, mirrored))
-    else:
-        found = search_widely(query, pinhole_view(camera, scale / 2), prior, prior_pixels / 2, rng)
-        reach = settings.solver.after_wide_pixels
-        first = match(query, view, found.T_map_camera, reach, prior, rng)
-        second = match(query, view, first.T_map_camera, reach, prior, rng, mirrored=True)
-        solution = after_wide_search(found, first, second)
-    query.stopwatch.lap("solver")
-    solution.stage_ms.update(query.stopwatch.stage_ms)
-    return solution
+        return solution(match(query, view, prior.T_map_camera, reach, prior, rng, mirrored), query, prior, rng)
+
+    # The work is shared so that two cores stay busy. Each job has its own generator, so threads change no result.
+    found, _ = at_once(
+        partial(search_widely, query, pinhole_view(camera, scale / 2), prior, prior_pixels / 2, rng),
+        lambda: [query.event_features(view, mirrored) for mirrored in (False, True)],
+    )
+    start = sharpened(found, query, rng)
+    near = partial(match, query, view, start, settings.solver.after_wide_pixels, prior)
+    first_rng, second_rng = rng.spawn(2)
+    first, second = at_once(partial(near, first_rng), partial(near, second_rng, mirrored=True))
+    return solution(with_rival(blended(first, second, settings.covariance), found), query, prior, rng)
 
 
 def match(
@@ -60,15 +66,16 @@ def match(
     prior: Prior,
     rng: np.random.Generator,
     mirrored: bool = False,
-) -> Solution:
+) -> Match:
     """Render and encode, search within about `pixels` of image motion, refine, and find the covariance."""
     settings = query.settings.solver
     rendered = query.render(view, T_map_start, mirrored)
-    peak = search_locally(rendered, pixels, prior, settings, rng)
-    keypoints = rendered.select(FINE, settings.fine_points, rng)
-    volume = rendered.cost_volume(keypoints, peak.motion, settings.fine_reach_pixels)
-    refined = refine(volume, peak.motion)
-    return with_uncertainty(rendered, peak, volume, refined, prior, query.settings, rng)
+    with query.solving():
+        peak = search_locally(rendered, pixels, prior, settings, rng)
+        keypoints = rendered.select(FINE, settings.fine_points, rng)
+        volume = rendered.cost_volume(keypoints, peak.motion, settings.fine_reach_pixels)
+        refined = refine(volume, peak.motion)
+        return with_uncertainty(rendered, peak, volume, refined, prior, query.settings, rng)
 
 
 def _prior_pixels(point_map: PointMap, view: Camera, prior: Prior) -> float:

@@ -1,29 +1,42 @@
 """A match's covariance, and the evidence that the judge weighs."""
 
-import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from celloc.arrays import Array
-from celloc.geometry.poses import change_between, moved, rotated_covariance, sigmas, transform
+from celloc.geometry.poses import rotated_covariance, sigmas, transform
 from celloc.limits import WRONG_DEGREES, wrong_metres
-from celloc.methods.base import Matches, Prior, Solution
+from celloc.methods.base import Matches, Prior
 from celloc.methods.fast.cost_volume import CostVolume
 from celloc.methods.fast.degeneracy import MIN_VIEW_CHANGE, degeneracies
 from celloc.methods.fast.encoders import DEPTH_STRIDE
-from celloc.methods.fast.focal import focal_allowance
+from celloc.methods.fast.groups import image_regions, possible_objects
 from celloc.methods.fast.local_search import LocalPeak
 from celloc.methods.fast.motions import camera_points, motion_metric, motion_pixels, pixel_motions
 from celloc.methods.fast.query import RenderedView
 from celloc.methods.fast.refinement import Refined, refine
-from celloc.methods.fast.settings import FastSettings
-from celloc.methods.fast.trust import MIN_LEAD
-from celloc.methods.fast.wide_search import LEAST_SCORE, Finding
+from celloc.methods.fast.sampler import Gaussian
+from celloc.methods.fast.settings import CovarianceSettings, FastSettings
+from celloc.methods.fast.wide_search import LEAST_SCORE
+from celloc.methods.intrinsics import IntrinsicsFit
 from celloc.methods.judge import scene_depth
 
-_AMPLE_LEAD = 0.2
-# A rendering from this share of the depth away counts for half as much as one from the answer.
-_FAR_OFF_SHARE = 0.02
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    T_map_camera: Array
+    terms: dict[str, Array]
+    """Of the covariance, in the map's axes. Those that `CovarianceSettings` names are yet to be scaled by it."""
+    evidence: dict[str, float]
+    points: Matches
+    intrinsics: IntrinsicsFit
+    depth: float
+
+
+def covariance_of(terms: dict[str, Array], settings: CovarianceSettings) -> Array:
+    shares = settings.shares()
+    return np.sum([shares.get(name, 1.0) * term for name, term in terms.items()], axis=0)
 
 
 def with_uncertainty(
@@ -34,74 +47,84 @@ def with_uncertainty(
     prior: Prior,
     settings: FastSettings,
     rng: np.random.Generator,
-) -> Solution:
-    view, shares = rendered.view, settings.covariance
+) -> Match:
+    view = rendered.view
     metric = motion_metric(volume.points, view)
-    shift, unit = peak.motion - refined.motion, pixel_motions(metric)
-    covariance = shares.hessian_share * refined.inverse_hessian + shares.shift_share * np.outer(shift, shift)
-    covariance += shares.common_pixels**2 * unit.T @ unit
-    limit = wrong_metres(scene_depth(volume.points[:, 2]))
-    metres, radians = sigmas(covariance)
+    depth = scene_depth(volume.points[:, 2])
+    pixels = view.project(camera_points(volume.points, refined.motion))
+    regions = image_regions(pixels, view)
+
+    terms = _terms(peak, volume, refined, regions, metric, rng)
+    evidence = _evidence(peak, refined, regions, metric, covariance_of(terms, settings.covariance), depth)
+    region = rendered.search_region(prior, metric, settings.solver.prior_widening)
+    terms["degeneracy"], view_changes = _degeneracy(rendered, volume.points, depth, region, rng)
+
+    free = refine(volume, refined.motion, free_intrinsics=True)
+    joint = free.inverse_hessian()
+    motion_per_error = np.linalg.solve(joint[6:, 6:], joint[6:, :6]).T
+    # A motion moves the map, so the camera changes the opposite way.
+    pose_per_error = -np.kron(np.eye(2), rendered.T_map_view[:3, :3]) @ motion_per_error
+    fit = IntrinsicsFit(free.intrinsics_error, settings.covariance.intrinsics_share * joint[6:, 6:], pose_per_error)
+    corrected_for, error_left = fit.allowance()
+    terms["intrinsics"] = motion_per_error @ error_left @ motion_per_error.T
+
+    pose = rendered.pose(refined.motion + motion_per_error @ corrected_for)
+    terms = {name: rotated_covariance(term, pose[:3, :3]) for name, term in terms.items()}
+    points_map = transform(rendered.T_map_view, volume.points)
+    points = Matches(points_map, pixels, volume.weights, view, rendered.map_features.depth_share, reprojected=True)
+    return Match(pose, terms, evidence | view_changes, points, fit, depth)
+
+
+def _terms(
+    peak: LocalPeak, volume: CostVolume, refined: Refined, regions: Array, metric: Array, rng: np.random.Generator
+) -> dict[str, Array]:
+    """As `CovarianceSettings` describes them."""
+    without_each_object = refined.inverse_hessian(left_out=possible_objects(volume.points, rng))
+    loosest = np.trace(without_each_object[:, :3, :3], axis1=1, axis2=2).argmax()
+    influences = refined.influences(regions)
+    shift = peak.motion - refined.motion
+    unit = pixel_motions(metric)
+    return {
+        "hessian": refined.inverse_hessian(),
+        "object": without_each_object[loosest],
+        "coarse": refine(peak.volume, refined.motion, smoothings=(1.3,)).inverse_hessian(),
+        "scatter": influences.T @ influences,
+        "shift": np.outer(shift, shift),
+        "common": unit.T @ unit,
+    }
+
+
+def _evidence(
+    peak: LocalPeak, refined: Refined, regions: Array, metric: Array, covariance: Array, depth: float
+) -> dict[str, float]:
     around = peak.surrounding_scores
+    scores = regions @ refined.derivatives.scores
+    metres, radians = sigmas(covariance)
     evidence = {
         "log_coarse_score": _log(peak.score),
         "peak": (peak.score - around.mean()) / (around.std() + 1e-9),
         "drop": (peak.score - around.max()) / max(peak.score, LEAST_SCORE),
-        "log_fine_score": _log(refined.scores.sum()),
-        "support": refined.scores.sum() / (np.linalg.norm(refined.scores) + 1e-12),
-        "log_shift": np.log1p(motion_pixels(shift, metric)),
-        "log_looseness": np.log(max(metres / limit, np.degrees(radians) / WRONG_DEGREES)),
-        "log_pull": np.log(np.linalg.norm(refined.influences[:, :3]) / limit + 1e-4),
+        "log_fine_score": _log(scores.sum()),
+        "support": scores.sum() / (np.linalg.norm(scores) + 1e-12),
+        "log_shift": np.log1p(motion_pixels(peak.motion - refined.motion, metric)),
+        "log_looseness": np.log(max(metres / wrong_metres(depth), np.degrees(radians) / WRONG_DEGREES)),
+        "log_pull": np.log(np.linalg.norm(refined.influences(regions)[:, :3]) / wrong_metres(depth) + 1e-4),
     }
+    return {name: float(value) for name, value in evidence.items()}
 
-    zoomed = refine(volume, refined.motion, free_zoom=True)
-    focal = focal_allowance(zoomed.zoom, shares.hessian_share * zoomed.inverse_hessian)
-    pose = rendered.pose(refined.motion + focal.correction)
-    covariance += focal.covariance
-    evidence["zoom"] = zoomed.zoom
 
-    cells = view.resized(view.width // DEPTH_STRIDE, view.height // DEPTH_STRIDE)
-    region = rendered.search_region(prior, metric, settings.solver.prior_widening)
-    free, repeated = degeneracies(volume.points, rendered.map_features.inverse_depth, cells, 2 * limit, region, rng)
-    evidence |= {"slide_clash": free.view_change, "jump_clash": repeated.view_change}
+def _degeneracy(
+    rendered: RenderedView, points: Array, depth: float, region: Gaussian, rng: np.random.Generator
+) -> tuple[Array, dict[str, float]]:
+    """A covariance that reaches along each shift that the view cannot show, and the evidence of them."""
+    cells = rendered.view.resized(rendered.view.width // DEPTH_STRIDE, rendered.view.height // DEPTH_STRIDE)
+    metres = 2 * wrong_metres(depth)
+    free, repeated = degeneracies(points, rendered.map_features.inverse_depth, cells, metres, region, rng)
+    covariance = np.zeros((6, 6))
     for each in (free, repeated):
         if each.view_change < MIN_VIEW_CHANGE:
             covariance[:3, :3] += np.outer(each.shift, each.shift)
-    evidence = {name: float(value) for name, value in evidence.items()}
-    return Solution(
-        pose, rotated_covariance(covariance, pose[:3, :3]), evidence, _matches(rendered, volume, refined.motion)
-    )
-
-
-def without_wide_search(solution: Solution) -> Solution:
-    solution.evidence.update(wide=0.0, wide_score=0.0, lead=_AMPLE_LEAD, log_disagreement=0.0)
-    return solution
-
-
-def after_wide_search(found: Finding, first: Solution, second: Solution) -> Solution:
-    """Blend two matches, the first rendered from the wide search's answer and the second from the first's."""
-    answer = second.T_map_camera[:3, 3]
-    apart = change_between(second.T_map_camera, first.T_map_camera)
-    nearness = np.mean(1 / np.linalg.norm(second.matches.points_map - answer, axis=1))
-    share = 1 / (2 + (math.dist(found.T_map_camera[:3, 3], answer) * nearness / _FAR_OFF_SHARE) ** 2)
-    covariance = share * first.covariance + (1 - share) * (second.covariance + share * np.outer(apart, apart))
-    evidence = {
-        name: float(share * first.evidence[name] + (1 - share) * value) for name, value in second.evidence.items()
-    }
-    evidence["log_disagreement"] = math.log1p(math.sqrt(apart @ np.linalg.solve(second.covariance, apart)))
-    # A rival that fits about as well is as likely to be right, so the covariance must reach it.
-    to_rival = change_between(found.T_map_camera, found.T_map_rival)
-    covariance += np.outer(to_rival, to_rival) * np.clip(1.5 - found.lead / MIN_LEAD, 0, 1)
-    evidence.update(wide=1.0, wide_score=found.score, lead=min(found.lead, _AMPLE_LEAD))
-    return Solution(moved(second.T_map_camera, share * apart), covariance, evidence, second.matches)
-
-
-def _matches(rendered: RenderedView, volume: CostVolume, motion: Array) -> Matches:
-    points_map = transform(rendered.T_map_view, volume.points)
-    pixels = rendered.view.project(camera_points(volume.points, motion))
-    return Matches(
-        points_map, pixels, volume.weights, rendered.view, rendered.map_features.depth_share, reprojected=True
-    )
+    return covariance, {"slide_clash": float(free.view_change), "jump_clash": float(repeated.view_change)}
 
 
 def _log(score: float) -> float:

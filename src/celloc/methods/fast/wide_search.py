@@ -9,12 +9,17 @@ from celloc.arrays import Array
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import invert, moved
 from celloc.limits import wrong_metres
-from celloc.methods.base import NoPose, Prior
-from celloc.methods.fast.encoders import COARSE
+from celloc.methods.base import NothingInView, Prior
+from celloc.methods.fast.encoders import COARSE, FINE
 from celloc.methods.fast.motions import motion_metric, motion_pixels, pose_motion, spread_pixels
-from celloc.methods.fast.query import Query
+from celloc.methods.fast.query import Query, RenderedView
+from celloc.methods.fast.refinement import refine
 from celloc.methods.fast.sampler import sample_posterior
+from celloc.methods.fast.settings import SolverSettings
 from celloc.methods.judge import scene_depth
+
+LEAST_SCORE = 0.1
+"""Differences of scores are taken as shares of the better score, or of this."""
 
 _LEAST_REACH_PIXELS = 24.0
 _REACH_IN_PRIOR_SPREADS = 1.6
@@ -22,8 +27,6 @@ _RIVAL_IN_WRONG_METRES = 1.4
 # In scores, for a rival that lies on the answer itself.
 _NEARNESS_PENALTY = 10
 _RESTART_SIGMAS = 0.8
-LEAST_SCORE = 0.1
-"""Differences of scores are taken as shares of the better score, or of this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,37 +37,41 @@ class Finding:
     lead: float
     """The share of the score that the rival lacks."""
     metric: Array
+    rendered: RenderedView
+    """The last rendering."""
+    renders: int
 
 
-class _Mode(NamedTuple):
+class Mode(NamedTuple):
     motion: Array
     log_posterior: float
 
 
-class _Posterior:
+class Posterior:
     """Over the whole prior, as one rendering shows it."""
 
-    def __init__(self, query: Query, view: Camera, T_map_view: Array, prior: Prior, rng: np.random.Generator) -> None:
+    def __init__(
+        self, rendered: RenderedView, prior: Prior, settings: SolverSettings, rng: np.random.Generator
+    ) -> None:
         self._rng = rng
-        self._settings = query.settings.solver.wide
-        self._nats_per_score = query.settings.solver.nats_per_score
-        self.rendered = query.render(view, T_map_view)
-        keypoints = self.rendered.select(COARSE, self._settings.points, rng)
-        self.metric = motion_metric(keypoints.points, view)
+        self._settings = settings.wide
+        self._nats_per_score = settings.nats_per_score
+        keypoints = rendered.select(COARSE, self._settings.points, rng)
+        self.metric = motion_metric(keypoints.points, rendered.view)
         self._rival_metres = _RIVAL_IN_WRONG_METRES * wrong_metres(scene_depth(keypoints.points[:, 2]))
-        self._region = self.rendered.search_region(prior, self.metric, query.settings.solver.prior_widening)
+        self._region = rendered.search_region(prior, self.metric, settings.prior_widening)
         reach = max(_LEAST_REACH_PIXELS, _REACH_IN_PRIOR_SPREADS * spread_pixels(self._region.covariance, self.metric))
-        self.scores = self.rendered.cost_volume(keypoints, self._region.mean / 2, reach).scores
+        self.scores = rendered.cost_volume(keypoints, self._region.mean / 2, reach).scores
 
-    def best(self) -> _Mode:
+    def best(self) -> Mode:
         return _most_likely(*sample_posterior(self._log_likelihood, self._region, self._settings.first, self._rng))
 
-    def best_near_the_view(self) -> _Mode:
+    def best_near_the_view(self) -> Mode:
         near = self._region.within(self._settings.settled_pixels, self.metric)
         motions, log_posterior = sample_posterior(self._log_likelihood, near, self._settings.near, self._rng)
         return _most_likely(motions, log_posterior - near.log_density(motions) + self._region.log_density(motions))
 
-    def best_apart_from(self, motion: Array) -> _Mode:
+    def best_apart_from(self, motion: Array) -> Mode:
         def elsewhere(motions: Array) -> Array:
             steps = motions - motion
             by_position = np.linalg.norm(steps[..., :3], axis=-1) / self._rival_metres
@@ -83,16 +90,19 @@ def search_widely(query: Query, view: Camera, prior: Prior, prior_pixels: float,
     settings = query.settings.solver.wide
     best = _search_from(prior.T_map_camera, query, view, prior, rng)
     starts = int(np.clip(prior_pixels / settings.prior_pixels_per_start, settings.min_starts, settings.max_starts))
+    # A search that keeps moving has no match to settle on. This bounds what it costs.
+    renders_left = starts * settings.renders_per_start - best.renders
     # A very wide prior holds wrong poses that score well, such as the next door along, so no one answer convinces.
     convincing_score = settings.convincing_score if starts < 2 * settings.min_starts else np.inf
     for _ in range(1, starts):
-        if best.score > convincing_score and best.lead > settings.convincing_lead:
+        if renders_left <= 0 or (best.score > convincing_score and best.lead > settings.convincing_lead):
             break
         offset = _RESTART_SIGMAS * np.linalg.cholesky(prior.covariance) @ rng.standard_normal(6)
         try:
             other = _search_from(moved(prior.T_map_camera, offset), query, view, prior, rng)
-        except NoPose:
+        except NothingInView:
             continue
+        renders_left -= other.renders
         step = pose_motion(invert(other.T_map_camera) @ best.T_map_camera)
         best = max(best, other, key=lambda finding: finding.score)
         if motion_pixels(step, best.metric) < settings.rival_pixels / 2:
@@ -100,22 +110,37 @@ def search_widely(query: Query, view: Camera, prior: Prior, prior_pixels: float,
     return best
 
 
+def sharpened(found: Finding, query: Query, rng: np.random.Generator) -> Array:
+    """The pose after a refinement on the small image, so that the full-sized one is rendered nearer to the truth."""
+    settings = query.settings.solver
+    with query.solving():
+        motion = found.rendered.motion(found.T_map_camera)
+        keypoints = found.rendered.select(FINE, settings.wide.fine_points, rng)
+        volume = found.rendered.cost_volume(keypoints, motion, settings.fine_reach_pixels)
+        return found.rendered.pose(refine(volume, motion).motion)
+
+
 def _search_from(T_map_start: Array, query: Query, view: Camera, prior: Prior, rng: np.random.Generator) -> Finding:
-    settings = query.settings.solver.wide
-    posterior = _Posterior(query, view, T_map_start, prior, rng)
-    best = posterior.best()
-    for _ in range(settings.max_renders):
-        posterior = _Posterior(query, view, posterior.rendered.pose(best.motion), prior, rng)
-        near = posterior.best_near_the_view()
-        far = posterior.best_apart_from(near.motion)
+    settings = query.settings.solver
+    rendered = query.render(view, T_map_start)
+    with query.solving():
+        best = Posterior(rendered, prior, settings, rng).best()
+    renders = 1
+    settled = False
+    while not settled and renders <= settings.wide.max_renders:
+        rendered = query.render(view, rendered.pose(best.motion))
+        renders += 1
+        with query.solving():
+            posterior = Posterior(rendered, prior, settings, rng)
+            near = posterior.best_near_the_view()
+            far = posterior.best_apart_from(near.motion)
         best, rival = (near, far) if near.log_posterior >= far.log_posterior else (far, near)
-        if best is near and motion_pixels(best.motion, posterior.metric) < settings.settled_pixels:
-            break
+        settled = best is near and float(motion_pixels(best.motion, posterior.metric)) < settings.wide.settled_pixels
     score, rival_score = posterior.scores(np.array([best.motion, rival.motion])).tolist()
     lead = (score - rival_score) / max(score, LEAST_SCORE)
-    pose = posterior.rendered.pose
-    return Finding(pose(best.motion), score, pose(rival.motion), lead, posterior.metric)
+    T_map_rival = rendered.pose(rival.motion)
+    return Finding(rendered.pose(best.motion), score, T_map_rival, lead, posterior.metric, rendered, renders)
 
 
-def _most_likely(motions: Array, log_posterior: Array) -> _Mode:
-    return _Mode(motions[log_posterior.argmax()], float(log_posterior.max()))
+def _most_likely(motions: Array, log_posterior: Array) -> Mode:
+    return Mode(motions[log_posterior.argmax()], float(log_posterior.max()))

@@ -1,0 +1,69 @@
+"""Causes of failure that lie in a query's inputs, whatever the method."""
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.events.packet import Events
+from celloc.geometry.camera import Camera
+from celloc.maps.point_map import TILE_METRES, PointMap
+from celloc.maps.render import render
+from celloc.methods.base import Prior
+from celloc.methods.judge import REASONS, WRONG_PLACE
+
+_MIN_EVENTS = 100
+# A window's last moments must hold this share of its events. Some sensors stamp theirs only every 5 ms.
+_END_US = 6_000
+_LEAST_SHARE_AT_THE_END = 0.001
+_THUMBNAIL = (64, 48)
+_LEAST_SHARE_IN_VIEW = 0.03
+_SPACING_PROBES = 12
+_NEIGHBOURS = 4
+_SPARSE_SHARE_OF_DEPTH = 0.022
+
+
+def window_fault(events: Events) -> str:
+    """Why a window cannot give the pose at its end; empty if it can."""
+    if len(events) < _MIN_EVENTS:
+        return f"only {len(events)} events in the window: the camera is still, covered or not recording"
+    before_the_end = np.count_nonzero(events.t_us < events.end_us)
+    at_the_end = before_the_end - np.count_nonzero(events.t_us < events.end_us - _END_US)
+    if at_the_end < _LEAST_SHARE_AT_THE_END * len(events):
+        # The match would be a good one, for the time at which the events stop.
+        return "the events stop before the window ends: packets were lost, or the time is past the recording's end"
+    return ""
+
+
+def unseen_map(point_map: PointMap, camera: Camera, prior: Prior) -> str:
+    """Why a search came to a pose from which it saw next to nothing of the map."""
+    position = prior.T_map_camera[:3, 3]
+    depth = render(point_map, camera.undistorted().resized(*_THUMBNAIL), prior.T_map_camera).depth
+    if np.mean(depth > 0) >= _LEAST_SHARE_IN_VIEW:
+        return REASONS[WRONG_PLACE]
+    low, high = point_map.bounds
+    if (position < low - TILE_METRES).any() or (position > high + TILE_METRES).any():
+        return "the map has almost no points in view, as the guess is outside it: check that both are in one frame"
+    return "the map has almost no points in view, though the guess is within its bounds: it may not cover that way"
+
+
+def sparse_map(point_map: PointMap, points_map: Array, depth: float) -> str:
+    """Says so if the map's points, around these that were in view, are too far apart for their depth."""
+    spacing = _spacing(
+        point_map, points_map[:: len(points_map) // _SPACING_PROBES + 1], _SPARSE_SHARE_OF_DEPTH * depth / 2
+    )
+    if not spacing > _SPARSE_SHARE_OF_DEPTH * depth:
+        return ""
+    # One digit, so that a run's frames share their reason.
+    return f"the map is too sparse here for a sure match, with points about {spacing:.1g} m apart: thin it less"
+
+
+def _spacing(point_map: PointMap, places: Array, finest: float) -> float:
+    """The median distance from the map's points at these places to their neighbours: on a grid, its pitch."""
+    spacings = []
+    for place in places:
+        inside = ((point_map.origins <= place) & (place < point_map.origins + TILE_METRES)).all(axis=1)
+        points = point_map.points(finest, np.flatnonzero(inside))
+        if len(points) > _NEIGHBOURS:
+            nearest = points[np.square(points - place).sum(axis=1).argmin()]
+            squares = np.partition(np.square(points - nearest).sum(axis=1), _NEIGHBOURS)
+            spacings.append(np.sqrt(squares[_NEIGHBOURS - 1]))
+    return float(np.median(spacings)) if spacings else np.nan

@@ -1,0 +1,79 @@
+"""Whether the map holds a shifted copy of what is in view: the next pillar, or walls that SLAM mapped twice.
+
+A few points of the view each vote for every shift that takes them onto another point of the map, seen or hidden. That
+finds the one exact shift which a random search would miss.
+"""
+
+import numpy as np
+
+from celloc.arrays import Array, compiled
+from celloc.maps.point_map import LEVEL_VOXELS, TILE_METRES, PointMap
+
+_VOTERS = 32
+_CELL_IN_WRONG_METRES = 0.45
+_MAX_REACH_CELLS = 24
+# Most voters have a twin at such a shift. At half of it many have none, or it is only a way along a surface.
+_MIN_SHARE, _MIN_GAP = 0.7, 0.4
+
+
+def twin_shift(
+    point_map: PointMap, points_map: Array, wrong_metres: float, reach_metres: float, rng: np.random.Generator
+) -> Array | None:
+    """A shift in the map's axes, of a length between these two, that takes the points onto the map again."""
+    level = int(np.count_nonzero(_CELL_IN_WRONG_METRES * wrong_metres < LEVEL_VOXELS))
+    cell = float(LEVEL_VOXELS[level])
+    reach = min(int(reach_metres / cell) + 2, _MAX_REACH_CELLS)
+    if reach * cell <= wrong_metres:
+        return None
+    voters = points_map[rng.permutation(len(points_map))[:_VOTERS]]
+    low, high = voters.min(axis=0) - reach * cell - TILE_METRES, voters.max(axis=0) + reach * cell
+    tiles = np.flatnonzero(((low < point_map.origins) & (point_map.origins < high)).all(axis=1))
+    spans = np.column_stack([point_map.starts[tiles], point_map.level_ends[tiles, level]])
+    ballots = np.zeros((2 * reach + 1,) * 3, np.uint32)
+    origins = point_map.origins[tiles]
+    _snap(voters, point_map.local, origins, spans)
+    _vote(ballots, voters, point_map.local, origins, spans, cell)
+
+    # Of a doubled map, some voters are on one copy and some on the other, so a twin counts either way.
+    shares = np.bitwise_count(ballots | ballots[::-1, ::-1, ::-1]) / len(voters)
+    cells = np.argwhere(shares >= _MIN_SHARE)
+    steps = cells - reach
+    gaps = shares[tuple(cells.T)] - shares[tuple((steps // 2 + reach).T)]
+    gaps[np.linalg.norm(steps, axis=1) * cell <= wrong_metres] = 0
+    return steps[gaps.argmax()] * cell if gaps.max(initial=0) >= _MIN_GAP else None
+
+
+@compiled
+def _snap(voters: Array, local: Array, origins: Array, spans: Array) -> None:
+    """Move each voter to the nearest point of its tile: a rendering's cells lie a little beside their outlines."""
+    for voter in voters:
+        for tile in range(len(origins)):
+            x, y, z = voter[0] - origins[tile, 0], voter[1] - origins[tile, 1], voter[2] - origins[tile, 2]
+            if min(x, y, z) >= 0 and max(x, y, z) < TILE_METRES:
+                points = local[spans[tile, 0] : spans[tile, 1]]
+                squares = (points[:, 0] - x) ** 2 + (points[:, 1] - y) ** 2 + (points[:, 2] - z) ** 2
+                for axis in range(3):
+                    voter[axis] = origins[tile, axis] + points[squares.argmin(), axis]
+                break
+
+
+@compiled
+def _vote(ballots: Array, voters: Array, local: Array, origins: Array, spans: Array, cell: float) -> None:
+    """Each voter sets its own bit in the eight cells around each of its shifts."""
+    side = len(ballots)
+    reach = side // 2 * cell
+    for voter in range(len(voters)):
+        bit = np.uint32(1) << np.uint32(voter)
+        for tile in range(len(origins)):
+            # From the corner of the voter's box to the tile's.
+            dx = origins[tile, 0] - voters[voter, 0] + reach
+            dy = origins[tile, 1] - voters[voter, 1] + reach
+            dz = origins[tile, 2] - voters[voter, 2] + reach
+            if max(dx, dy, dz) > 2 * reach or min(dx, dy, dz) < -TILE_METRES:
+                continue
+            for i in range(spans[tile, 0], spans[tile, 1]):
+                x, y, z = (local[i, 0] + dx) / cell, (local[i, 1] + dy) / cell, (local[i, 2] + dz) / cell
+                if min(x, y, z) >= 0 and max(x, y, z) < side - 1:
+                    a, b, c = int(x), int(y), int(z)
+                    for corner in range(8):
+                        ballots[a + (corner >> 2), b + (corner >> 1 & 1), c + (corner & 1)] |= bit
