@@ -26,6 +26,8 @@ class IntensityModel:
     noise: float = 0.15
     foliage_gain: float = _FOLIAGE_GAIN
     """Leaves are bright in the near infrared."""
+    albedo_share: float = 0.8
+    """How much of a material's visible brightness shows."""
     pattern_share: float = 0.7
     """At most this much of a material's pattern shows: many inks are clear to the laser."""
     incidence_power: float = 0.2
@@ -35,10 +37,11 @@ class IntensityModel:
     @classmethod
     def random(cls, rng: np.random.Generator) -> "IntensityModel":
         return cls(
-            infrared_spread=rng.uniform(0.1, 0.9),
+            infrared_spread=rng.uniform(0.1, 0.7),
             beam_spread=0.35 * rng.random() ** 2,
             noise=0.05 * 14 ** rng.random(),
             foliage_gain=_FOLIAGE_GAIN * rng.uniform(0, 1.6),
+            albedo_share=rng.uniform(0.35, 1.1),
             pattern_share=rng.uniform(0.2, 1.2),
             incidence_power=0.7 * rng.random() ** 2,
             range_power=0.8 * rng.random() ** 3,
@@ -53,9 +56,8 @@ class IntensityModel:
         surface_properties(patterns, facings, points, directions, hits, solids, atlas(), _SPOT_METRES)
 
         albedo = solids["albedo"]
-        material = (
-            albedo + self.infrared_spread * _centred(_hashed(albedo, 1)) + self.foliage_gain * (solids["gaps"] > 0)
-        )
+        material = self.albedo_share * albedo + self.infrared_spread * _centred(_hashed(albedo, 1))
+        material[solids["gaps"] > 0] += self.foliage_gain
         is_small = solids["half"].max(axis=1) < 1
         material[is_small & (_hashed(albedo, 2) < _RETROREFLECTOR_SHARE)] += _RETROREFLECTOR_GAIN
         shown = self.pattern_share * np.sqrt(_hashed(albedo, 3))

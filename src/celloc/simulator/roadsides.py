@@ -4,7 +4,8 @@ import math
 
 from celloc.simulator import outdoor_things as outdoor
 from celloc.simulator.furniture import foliage, person
-from celloc.simulator.layout import Route, Thing, line, road, scatter
+from celloc.simulator.layout import Route, Thing, ground, line, scatter
+from celloc.simulator.markings import lanes, road_paint
 from celloc.simulator.solids import BALL, BOX, CYLINDER, ROUNDED, Builder, Material
 
 _BEYOND_ROUTE = 90.0
@@ -13,9 +14,10 @@ _START = -20.0
 
 def country(b: Builder, length: float) -> Route:
     end = length + _BEYOND_ROUTE
-    road(b, end, 4)
-    for side in (-1, 1):
-        edge = b.scale(2, 10)
+    left, right = b.scale(2, 12), b.scale(2, 12)
+    ground(b, b.material(b.choice(["grain", "grain", "stains"]), b.scale(3, 25), contrast=b.scale(0.04, 0.6), gloss=0))
+    lanes(b, _START, end, -right, left)
+    for side, edge in ((1, left), (-1, right)):
         # Everything is built on the left, then turned into place.
         with b.at(0 if side > 0 else end + _START, 0, 0, 0 if side > 0 else math.pi):
             _roadside(b, end, edge)
@@ -31,7 +33,7 @@ def country(b: Builder, length: float) -> Route:
 def _roadside(b: Builder, end: float, edge: float) -> None:
     """All that lies to the left of the road, whose tarmac ends at y = `edge`."""
     if b.chance(0.7):
-        _strip(b, end, edge - b.uniform(0.1, 0.8), b.uniform(0.1, 0.3), 0.004, _paint(b))
+        _strip(b, end, edge - b.uniform(0.1, 0.8), b.uniform(0.1, 0.3), 0.004, road_paint(b))
     verge = edge + b.scale(1, 12)
     _verge(b, end, edge, verge)
     if b.chance(0.2):
@@ -50,16 +52,12 @@ def _roadside(b: Builder, end: float, edge: float) -> None:
     while x < end:
         stretch = b.scale(10, 70)
         with b.at(x, verge + b.scale(0.2, 4), 0, b.gauss(0, 0.05)):
-            b.choice([_hedge, _hedge, _wood, _wood, _gardens, _gardens, _field])(b, stretch)
+            b.choice([_hedge, _hedge, _wood, _wood, _gardens, _gardens, _field, _wall])(b, stretch)
         x += stretch + b.scale(0.2, 8)
 
 
 def _strip(b: Builder, end: float, y: float, width: float, height: float, material: Material) -> None:
     b.block(((end + _START) / 2, y + width / 2, 0), (end - _START + 60, width, height), material)
-
-
-def _paint(b: Builder) -> Material:
-    return b.material("stains", albedo=b.uniform(0.6, 1.8), contrast=b.scale(0.05, 0.8), gloss=0, echo=1)
 
 
 def _grass(b: Builder) -> Material:
@@ -104,7 +102,7 @@ def _guard_rail(b: Builder, end: float, y: float) -> None:
 
 
 def _marker_post(b: Builder) -> None:
-    b.block((0, 0, 0), (0.1, 0.12, 1.05), _paint(b))
+    b.block((0, 0, 0), (0.1, 0.12, 1.05), road_paint(b))
     b.block((0, 0, 0.7), (0.11, 0.13, 0.22), b.material(albedo=-2))
 
 
@@ -151,6 +149,18 @@ def _gardens(b: Builder, length: float) -> None:
             scatter(b, Route(0), [outdoor.bush, outdoor.bush, _leafy_tree, outdoor.car], 3, (-8, 8, 1.5, 6), 0)
             with b.at(0, b.scale(3, 18), 0, b.gauss(0, 0.1)):
                 outdoor.building(b, b.uniform(8, 15))
+
+
+def _wall(b: Builder, length: float) -> None:
+    """A boundary wall or a fence of boards, with posts, and trees behind it."""
+    height = b.uniform(1.2, 3)
+    boards = b.material(b.choice(["stripes", "tiles", "stains", "grain"]), gloss=0, echo=1)
+    posts = b.material(echo=1)
+    b.block((length / 2, 0, 0), (length, 0.1, height), boards)
+    pitch = b.uniform(2, 6)
+    for i in range(int(length / pitch) + 1):
+        b.block((i * pitch, 0, 0), (0.25, 0.3, height + 0.1), posts)
+    scatter(b, Route(0), [_leafy_tree, outdoor.tree, outdoor.bush], length / 5, (0, length, 2, 12), 0)
 
 
 def _field(b: Builder, length: float) -> None:
