@@ -56,13 +56,16 @@ class Oracle(Method):
     def seen(self, seconds, prior):
         return self.truth(seconds)
 
+    def reaches(self, prior, pose):
+        return (np.abs(change_between(prior.T_map_camera, pose)) < 3 * np.sqrt(np.diag(prior.covariance))).all()
+
     def estimate(self, events, point_map, camera, prior, rng):
         self.priors.append(prior)
         self.windows.append(hash(events.t_us.tobytes() + events.x.tobytes()))
         pose, fits = self.seen((events.end_us - START_US) / 1e6, prior), False
         if pose is not None:
             pose = moved(pose, self.error(events.end_us))
-            fits = (np.abs(change_between(prior.T_map_camera, pose)) < 3 * np.sqrt(np.diag(prior.covariance))).all()
+            fits = self.reaches(prior, pose)
         pose = pose if fits else prior.T_map_camera
         points = pose[:3, 3] + 15 * pose[:3, 2] + POINTS[:20] / 10
         matches = Matches(points, np.full((20, 2), 20.0), np.ones(20), camera, 1.0)

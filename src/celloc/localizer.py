@@ -41,6 +41,7 @@ class Estimate:
     stage_ms: dict[str, float] = field(default_factory=dict)
     velocity: Array | None = None
     """Of a track: linear in m/s, then angular in rad/s, both in the camera's axes."""
+    velocity_covariance: Array | None = None
     probability: float | None = None
     """That the pose is not wrong; the verdict rests on it."""
     since_confirmed_s: float | None = None

@@ -74,8 +74,9 @@ def test_a_run_writes_its_results(command, capsys):
     first = rows()[0]
     assert ",".join(first).startswith("time,status,reason,tx,ty,tz,qx,qy,qz,qw,sigma_m,sigma_deg,cov_00,cov_01")
     assert (first["time"], first["status"]) == ("1700000000.100000", "ok")
-    assert float(first["cov_55"]) == pytest.approx(SIGMAS[5] ** 2)
-    assert float(first["sigma_deg"]) == pytest.approx(0.1 * 3**0.5)
+    tolerance = 0.5 if command == "track" else None  # A track's covariance is its estimator's, not one match's.
+    assert float(first["cov_55"]) == pytest.approx(SIGMAS[5] ** 2, rel=tolerance)
+    assert float(first["sigma_deg"]) == pytest.approx(0.1 * 3**0.5, rel=tolerance)
     saved = record()
     assert (saved["state"], saved["statuses"], saved["score"]["accurate"]) == ("finished", {"ok": 10}, 1)
     assert saved["settings"]["init_error"] == [0.5, 5] and len(saved["model_hash"]) == 64
@@ -84,7 +85,7 @@ def test_a_run_writes_its_results(command, capsys):
 
 
 def test_a_file_and_a_stream_give_the_same_track(oracle):
-    outcome = celloc.track_files(celloc.TrackSettings(**FILES, out="run", rate=25))
+    outcome = celloc.track_files(celloc.TrackSettings(**FILES, out="run", rate=25, causal=True))
     guess = celloc.read_poses("init.tum").poses[0]
     tracker = celloc.Tracker(celloc.Localizer(celloc.PointMap(POINTS), CAMERA, oracle), guess, at(0.1), rate=25)
     streamed = tracker.push(edges(0, 1)) + tracker.advance(at(1))
@@ -136,7 +137,7 @@ def test_a_typed_start_is_a_level_body(typed, mounted, oracle):
 def test_a_track_may_start_long_before_the_first_event(capsys):
     write_poses("init.tum", [-20], [rough(drive(0))])
     assert run("track") == 0
-    assert [row["status"] for row in rows()] == 201 * ["coasting"] + 2 * ["uncertain"] + 8 * ["ok"]
+    assert [row["status"] for row in rows()] == 201 * ["coasting"] + 10 * ["ok"]
     assert "20.0 s before the first event" in capsys.readouterr().out
 
 

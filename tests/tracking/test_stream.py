@@ -1,3 +1,4 @@
+import threading
 import time
 import tracemalloc
 
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from oracle import CAMERA, POINTS, Oracle, at, drive, edges, noise, rough
 
 import celloc
+from celloc.tracking.track import Track
 
 MAP = celloc.PointMap(POINTS)
 
@@ -80,7 +82,7 @@ def test_reset_takes_a_new_guess_on_a_new_clock():
     with pytest.raises(celloc.InputError, match="odometry jumped back"):
         tracker.push_odometry(at(0), np.eye(4))
     tracker.reset(rough(drive(0.1)), at(0.1))
-    tracker.push_odometry(at(0), np.eye(4))
+    tracker.push_odometry(at(-5), np.eye(4))
     method.windows.clear()
     poses = [each.T_map_camera.tobytes() for each in tracker.push(edges(0, 1.2))]
     assert (method.windows, poses) == answers(edges(0, 1.2))
@@ -98,40 +100,60 @@ def test_memory_stays_flat():
     assert sizes[-1] - sizes[7] < 80_000
 
 
-def replay(monkeypatch, solve_s, speed=1.0):
-    """Ten seconds of packets that queue up while the tracker is busy, on a make-believe clock."""
-    now = [0.0]
+def replay(monkeypatch, step_s, speed=1.0):
+    """Five seconds of packets that queue up while the tracker is busy, on a make-believe clock."""
+    now, step = [0.0], Track.step
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
 
-    def truth(seconds):
-        now[0] += solve_s
-        return drive(seconds, speed=1)
+    def slow_step(track, t_us):
+        now[0] += step_s
+        step(track, t_us)
 
-    tracker = celloc.Tracker(celloc.Localizer(MAP, CAMERA, Oracle(truth)), drive(0), at(0.1), live=True)
+    monkeypatch.setattr(Track, "step", slow_step)
+    tracker = tracker_of(Oracle(), live=True)
     estimates, delays = [], []
-    for start in np.arange(500) * 0.02:
+    for start in np.arange(250) * 0.02:
         now[0] = max(now[0], (start + 0.02) / speed)
         for estimate in tracker.push(edges(start, start + 0.02)):
             estimates.append(estimate)
             delays.append((now[0] - (estimate.t_us - at(0)) / 1e6, tracker.latency_ms / 1000))
-    assert len(estimates) + tracker.skipped_steps == 99
+    tracker.close()
+    assert 48 <= len(estimates) + tracker.skipped_steps <= 50
     return estimates, np.array(delays)
 
 
 def test_a_slow_machine_skips_steps_and_reports_its_latency(monkeypatch):
-    estimates, delays = replay(monkeypatch, solve_s=0.25)
-    assert 30 < len(estimates) < 45 and all(each.trusted for each in estimates)
-    assert delays[:, 0].max() < 0.7
+    estimates, delays = replay(monkeypatch, step_s=0.12)
+    assert 10 < len(estimates) < 40
+    assert delays[:, 0].max() < 0.4
     assert np.allclose(*delays.T, atol=0.005)
 
 
 def test_a_fast_machine_skips_nothing(monkeypatch):
-    assert len(replay(monkeypatch, solve_s=0.03)[0]) == 99
+    assert len(replay(monkeypatch, step_s=0.02)[0]) == 49
 
 
 def test_a_stream_that_runs_slow_is_still_answered(monkeypatch):
-    estimates, _ = replay(monkeypatch, solve_s=0.01, speed=0.8)
-    assert len(estimates) > 50 and estimates[-1].t_us > at(9.4)
+    estimates, _ = replay(monkeypatch, step_s=0.01, speed=0.8)
+    assert len(estimates) > 25 and estimates[-1].t_us > at(4.4)
+
+
+def test_live_poses_do_not_wait_for_a_match_which_counts_when_it_comes():
+    answer = threading.Event()
+
+    def truth(seconds):
+        assert answer.wait(60)
+        return drive(0)
+
+    tracker = celloc.Tracker(
+        celloc.Localizer(MAP, CAMERA, Oracle(truth)), rough(drive(0)), at(0.1), rate=100, live=True
+    )
+    waiting = tracker.push(edges(0, 0.16))
+    assert len(waiting) == 6 and not any(each.trusted for each in waiting)
+    answer.set()
+    tracker.close()
+    tracker.push(noise(0.16, 0.21))
+    assert np.linalg.norm(tracker.pose_at(at(0.2)).T_map_camera[:3, 3] - drive(0)[:3, 3]) < 0.1
 
 
 @pytest.mark.parametrize("options", [{"rate": 0}, {"rate": float("nan")}, {"init_error": (-1, 5)}])

@@ -11,7 +11,7 @@ from celloc.runs.settings import TrackSettings
 def run(settings: Annotated[TrackSettings, tyro.conf.arg(name=""), tyro.conf.FlagCreatePairsOff]) -> int:
     """Follow the camera from the first pose of --init until the events end.
 
-    --out gets poses.tum (the trusted poses), frames.csv (every step), run.json and report.html.
+    --out gets poses.tum (the trusted poses, smoothed), frames.csv (every pose), run.json and report.html.
     The exit status is 3 if no pose is trusted, and 2 for bad input.
 
     Example: celloc track --map map.pcd --events events.h5 --camera camera.yaml --init "2 0.5 1.2 90" --out run

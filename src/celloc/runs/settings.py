@@ -46,5 +46,13 @@ class TrackSettings(CommonSettings):
     """A file of rough poses, or a typed "x y z yaw_degrees": a level body, x forward, in a z-up map."""
     odometry: Path | None = None
     """Poses in any fixed frame, at any rate. Only their changes are used."""
+    imu: Path | None = None
+    """An IMU's samples: a bag, AEDAT4, M3ED or EuRoC text. It may be the file of --events."""
+    imu_extrinsic: str | Path | None = None
+    """A file with T_imu_camera, or "forward". By default the recording's or the calibration's, else identity."""
     rate: float = 10.0
-    """Answers for each second of the recording."""
+    """Poses for each second of the recording."""
+    times: Path | None = None
+    """Give the poses at these times instead: any pose file, or a column of seconds."""
+    causal: bool = False
+    """Keep what a live tracker would have said, and do not smooth the track at the end."""

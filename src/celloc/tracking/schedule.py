@@ -4,11 +4,15 @@ import math
 import time
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from celloc.errors import InputError
 
 DEFAULT_RATE = 10.0
 _MIN_RATE, _MAX_RATE = 0.01, 1000.0
 _MAX_FRUITLESS_SKIPS = 3
+_NEVER_US = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,20 @@ class Schedule:
         """The number of steps at or before a time."""
         step = math.floor((t_us - self.start_us + 1) * self.rate / 1e6)
         return max(step + (self.time_of(step) <= t_us), 0)
+
+
+class Timetable:
+    """Like a `Schedule`, for the user's own times. Those before the start are left out."""
+
+    def __init__(self, start_us: int, times_us: ArrayLike) -> None:
+        times = np.unique(np.asarray(times_us, np.int64))
+        self._times_us = times[times >= start_us]
+
+    def time_of(self, step: int) -> int:
+        return int(self._times_us[step]) if step < len(self._times_us) else _NEVER_US
+
+    def count_until(self, t_us: int) -> int:
+        return int(np.searchsorted(self._times_us, t_us, side="right"))
 
 
 class Pace:

@@ -1,19 +1,108 @@
-"""Telling a window of sensor noise from one that shows something."""
+"""Telling sensor noise from events that show something, and a stop from a blackout."""
+
+from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
+from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
+from celloc.tracking.settings import STEP_US, StopSettings
 
-_ENOUGH_EVENTS = 200_000
+_ENOUGH_EVENTS = 40_000
 _MIN_EXTRA_PAIRS = 10
+_CHANCE_SIGMAS = 5.0
+_UNEVEN_NOISE = 0.1
+_SATURATED_SHARE = 0.5
+_RECENT_STEPS = 1_000_000 // STEP_US
+_SETTLING_STEPS = 6
+_CREEP_SHARE = 0.2
+
+
+def activity(events: Events, camera: Camera) -> float:
+    """Above 1, the events show motion: edges fire neighbouring pixels, and noise does so only by chance."""
+    fired = np.zeros((camera.height, camera.width), bool)
+    _mark(fired, events)
+    return _activity(fired)
 
 
 def shows_motion(events: Events, camera: Camera) -> bool:
-    """Moving edges fire neighbouring pixels; noise and hot pixels do so only by chance. The events must fit."""
-    fired = np.zeros((camera.height, camera.width), bool)
-    fired[events.y[-_ENOUGH_EVENTS:], events.x[-_ENOUGH_EVENTS:]] = True
+    return activity(events, camera) > 1
+
+
+def _mark(fired: Array, events: Events) -> None:
+    rows = events.y[-_ENOUGH_EVENTS:].astype(np.intp)
+    fired.ravel()[rows * fired.shape[1] + events.x[-_ENOUGH_EVENTS:]] = True
+
+
+def _activity(fired: Array) -> float:
     share = np.count_nonzero(fired) / fired.size
+    if share > _SATURATED_SHARE:
+        return np.inf
     pairs = np.count_nonzero(fired[1:] & fired[:-1]) + np.count_nonzero(fired[:, 1:] & fired[:, :-1])
     by_chance = 2 * fired.size * share**2
-    return bool(share > 0.5 or pairs > by_chance * (1 + 0.1 * (1 - share)) + 5 * by_chance**0.5 + _MIN_EXTRA_PAIRS)
+    margin = by_chance * _UNEVEN_NOISE * (1 - share) + _CHANCE_SIGMAS * by_chance**0.5 + _MIN_EXTRA_PAIRS
+    return float((pairs - by_chance) / margin)
+
+
+class Senses(NamedTuple):
+    """Whether the other sensors feel that the camera is still; None for one that is not in use."""
+
+    imu: bool | None
+    wheels: bool | None
+
+
+class StopDetector:
+    """A camera is halted if it slowed until the events ceased, and something has shown ever since that it is still."""
+
+    def __init__(self, camera: Camera, settings: StopSettings) -> None:
+        self._settings = settings
+        self.halted = False
+        self._image_speeds: deque[float] = deque([0.0], _RECENT_STEPS)
+        self._noise_counts: list[int] = []
+        self._fired = np.zeros((camera.height, camera.width), bool)
+        self._marked_steps = 0
+        self._noise_is_spoilt = False
+
+    def saw_motion(self, image_speed: float) -> None:
+        """The odometry has measured a speed, so the sensor sees, and its next silence can be judged afresh."""
+        self._image_speeds.append(image_speed)
+        self._noise_counts.clear()
+        self._fired[:] = False
+        self._noise_is_spoilt = self.halted = False
+
+    def update(self, events: Events, quiet: bool, image_speed: float, senses: Senses) -> None:
+        """Judge one step's events, given the image speed that the track predicts."""
+        settings = self._settings
+        slowed = image_speed < max(settings.creeping_pixels_a_second, max(self._image_speeds) / 2)
+        slow = self.halted or (image_speed < settings.halting_pixels_a_second and (slowed or senses.wheels))
+        if False in senses or not slow:
+            self.halted = False
+        elif quiet:
+            self.halted = True in senses or self._noise_is_unchanged(events)
+        else:
+            # Passers-by make events too. An IMU alone cannot tell them from a slow, smooth start.
+            self.halted = bool(senses.wheels)
+
+    def _noise_is_unchanged(self, events: Events) -> bool:
+        """Covering a sensor changes its noise, and creeping shows in a second's events though not in a step's."""
+        settings, counts = self._settings, self._noise_counts
+        if len(counts) < _SETTLING_STEPS:
+            counts.append(len(events))
+            self._marked_steps = 0
+        else:
+            usual = float(np.median(counts))
+            allowed = settings.noise_tolerance * usual + _CHANCE_SIGMAS * np.sqrt(usual)
+            self._noise_is_spoilt |= abs(len(events) - usual) > allowed or self._creeps(events)
+        return not self._noise_is_spoilt and min(np.median(counts), 4 * len(events)) >= settings.least_noise_events
+
+    def _creeps(self, events: Events) -> bool:
+        _mark(self._fired, events)
+        self._marked_steps += 1
+        if self._marked_steps < _RECENT_STEPS and np.count_nonzero(self._fired) < _CREEP_SHARE * self._fired.size:
+            return False
+        creeps = _activity(self._fired) > 1
+        self._fired[:] = False
+        self._marked_steps = 0
+        return creeps

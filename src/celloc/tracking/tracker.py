@@ -1,26 +1,37 @@
 """Tracking from a stream of packets."""
 
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.geometry.poses import checked_pose
 from celloc.limits import DEFAULT_INIT_ERROR
-from celloc.localizer import Estimate, Localizer
-from celloc.tracking.buffers import EventBuffer, OdometryBuffer, StreamClock
-from celloc.tracking.follower import Follower
-from celloc.tracking.schedule import DEFAULT_RATE, Pace, Schedule
+from celloc.localizer import Estimate, Localizer, guess_covariance
+from celloc.tracking.event_odometry import warm_up
+from celloc.tracking.map_matching import MatchRequest
+from celloc.tracking.schedule import DEFAULT_RATE, Pace, Schedule, Timetable
+from celloc.tracking.settings import STEP_US
+from celloc.tracking.streams import Streams, Timeline
+from celloc.tracking.track import DEFAULT_SETTINGS, HISTORY_US, Track
 
 LATENESS_US = 5_000
 MAX_SILENCE_US = 3_600_000_000
+_SENSORS_KEPT_US = 3_000_000
+_MOST_LIVE_STEPS = 2
 
 
 class Tracker:
     """Follows a camera from one guess, and answers at `start_us` and every 1/rate seconds after it.
 
-    A step is made when an event arrives that is 5 ms past its time, so the poses do not depend on how the stream is
-    cut. With `live`, overdue steps are skipped. Call it from one thread at a time.
+    An answer is made when an event arrives that is 5 ms past its time, so the poses do not depend on how the stream is
+    cut. With `live`, the map is matched in a thread of its own, and overdue work is skipped. Call it from one thread
+    at a time.
     """
 
     def __init__(
@@ -31,62 +42,121 @@ class Tracker:
         init_error: tuple[float, float] = DEFAULT_INIT_ERROR,
         rate: float = DEFAULT_RATE,
         live: bool = False,
+        *,
+        T_imu_camera: ArrayLike | None = None,
+        times_us: ArrayLike | None = None,
+        smoothing: bool = False,
     ) -> None:
         self._localizer, self._init_error, self._rate, self._live = localizer, init_error, rate, live
-        self._events, self._event_clock = EventBuffer(), StreamClock("events")
-        self._odometry, self._odometry_clock = OdometryBuffer(), StreamClock("odometry")
+        self._times_us, self._smoothing = times_us, smoothing
+        self._streams = Streams(None if T_imu_camera is None else checked_pose(T_imu_camera, "T_imu_camera"))
+        self._matcher = ThreadPoolExecutor(1, "celloc-match") if live else None
         self.skipped_steps = 0
         self.latency_ms = 0.0
         """When live: how old the latest estimate was as it was made, beyond the driver's least delay."""
         self.reset(T_map_camera_guess, start_us)
+        if live:
+            warm_up(localizer.point_map, localizer.camera)
+
+    def close(self) -> None:
+        """When live: wait for the match that is running, and end its thread."""
+        if self._matcher:
+            self._matcher.shutdown()
+            self._matcher = None
 
     def reset(self, T_map_camera_guess: ArrayLike, t_us: int, init_error: tuple[float, float] | None = None) -> None:
         """Start again from a new guess. The next step is at `t_us`, and the streams' clocks may start again too."""
-        t_us = _microseconds(t_us)
-        self._follower = Follower(self._localizer, T_map_camera_guess, t_us, init_error or self._init_error)
-        self._schedule, self._step, self._previous_us, self._pace = Schedule(t_us, self._rate), 0, t_us, Pace()
-        self._event_clock.may_restart = self._odometry_clock.may_restart = True
+        t_us, guess = _microseconds(t_us), checked_pose(T_map_camera_guess, "The guess")
+        covariance = guess_covariance(*(init_error or self._init_error))
+        self._answers = Schedule(t_us, self._rate) if self._times_us is None else Timetable(t_us, self._times_us)
+        self._steps = Schedule(t_us, 1e6 / STEP_US)
+        self._answered = self._stepped = 0
+        self._track = Track(self._localizer, self._streams, guess, covariance, t_us, self._smoothing)
+        self._pace = Pace()
+        self._pending: tuple[MatchRequest, Future[Estimate]] | None = None
+        self._fresh_match: Estimate | None = None
+        self._busy_ms = 0.0
+        for stream in (self._streams.events, self._streams.imu, self._streams.odometry):
+            stream.clock.may_restart = True
+
+    @property
+    def notes(self) -> list[str]:
+        """A sentence for each sensor that has been set aside, and why."""
+        return self._track.notes
 
     def push(self, events: Events) -> list[Estimate]:
-        """Take a packet of any size, and give the steps that it completes. A packet that is refused changes nothing."""
+        """Take a packet of any size, and give the answers that it completes. A refused packet changes nothing."""
         if not len(events):
             return []
+        stream = self._streams.events
         events.check_fits(self._localizer.camera.width, self._localizer.camera.height)
-        readings = self._event_clock.readings(events.t_us)
+        readings = stream.clock.readings(events.t_us)
         self._observe(int(readings[-1]))
-        if self._event_clock.restarts(int(events.t_us[0])):
-            self._events = EventBuffer()
-        self._event_clock.move_to(int(readings[-1]))
+        stream.admit(events.t_us, int(readings[-1]))
 
-        estimates, taken = [], 0
+        estimates: list[Estimate] = []
+        taken = 0
         while self._is_due(int(readings[-1]) - LATENESS_US):
             arrived = int(np.searchsorted(readings, self._next_us + LATENESS_US))
-            self._events.add(events[taken:arrived], self._next_us)
-            taken = arrived
-            estimates.append(self._make_step())
-        self._events.add(events[taken:], self._next_us)
+            self._keep(events, readings, taken, arrived)
+            taken = max(taken, arrived)
+            estimates += self._work()
+        self._keep(events, readings, taken, len(events))
         return estimates
+
+    def push_imu(self, t_us: ArrayLike, gyro: ArrayLike, accel: ArrayLike) -> None:
+        """Take one sample or many, in rad/s and m/s², in the IMU's axes and on the events' clock."""
+        times = np.atleast_1d(t_us)
+        turns, forces = (np.atleast_2d(np.asarray(each, np.float64)) for each in (gyro, accel))
+        if not len(times):
+            return
+        if not (times.ndim == 1 and turns.shape == forces.shape == (len(times), 3)):
+            raise InputError("Give the IMU's gyro and accel as three numbers for each of its times.")
+        if not (np.isfinite(turns).all() and np.isfinite(forces).all()):
+            raise InputError("The IMU's readings must be finite.")
+        _add(self._streams.imu, np.array([_microseconds(each) for each in times.tolist()]), np.hstack([turns, forces]))
 
     def push_odometry(self, t_us: int, T_odom_camera: ArrayLike) -> None:
         """Take the camera's pose in any fixed frame, on the events' clock. Only its changes are used."""
-        t_us, pose = _microseconds(t_us), checked_pose(T_odom_camera, "The odometry's pose")
-        reading = self._odometry_clock.readings(np.array([t_us]))[0]
-        if self._odometry_clock.restarts(t_us):
-            self._odometry = OdometryBuffer()
-        self._odometry_clock.move_to(int(reading))
-        self._odometry.add(t_us, pose)
+        pose = checked_pose(T_odom_camera, "The odometry's pose")
+        _add(self._streams.odometry, np.array([_microseconds(t_us)]), pose[None])
 
     def advance(self, now_us: int) -> list[Estimate]:
-        """Make the steps up to this time without waiting for more events: when none come, or the stream has ended."""
-        now_us, estimates = _microseconds(now_us), []
+        """Answer up to this time without waiting for more events: when none come, or the stream has ended."""
+        now_us = _microseconds(now_us)
         self._observe(now_us)
+        estimates: list[Estimate] = []
         while self._is_due(now_us):
-            estimates.append(self._make_step())
+            estimates += self._work()
         return estimates
+
+    def pose_at(self, t_us: int) -> Estimate:
+        """The estimate for any time from a second ago until now. Past the newest events it is a prediction."""
+        t_us, track = _microseconds(t_us), self._track
+        if not track.earliest_us <= t_us <= track.t_us + MAX_SILENCE_US:
+            raise InputError(
+                f"A pose was asked for {t_us / 1e6:.6f} s, but the track is at {track.t_us / 1e6:.6f} s and remembers "
+                f"{HISTORY_US / 1e6:g} s, back to its start at most. Give microseconds on the events' clock."
+            )
+        return track.estimate(t_us)
+
+    def smoothed(self) -> list[Estimate]:
+        """With `smoothing`, once the stream has ended: all the answers again, each in the light of what came later."""
+        if not self._smoothing:
+            raise InputError("Only a tracker made with smoothing=True keeps what it needs to smooth its track.")
+        return self._track.smoothed([self._answers.time_of(answer) for answer in range(self._answered)])
 
     @property
     def _next_us(self) -> int:
-        return self._schedule.time_of(self._step)
+        return min(self._steps.time_of(self._stepped), self._answers.time_of(self._answered))
+
+    @property
+    def _needed_from_us(self) -> int:
+        return self._steps.time_of(self._stepped) - STEP_US - DEFAULT_SETTINGS.events.longest_slice_us
+
+    def _keep(self, events: Events, readings: Array, start: int, stop: int) -> None:
+        part = events[max(start, int(np.searchsorted(readings, self._needed_from_us))) : stop]
+        self._streams.events.extend(part.t_us, part.x, part.y, part.on)
 
     def _observe(self, now_us: int) -> None:
         if not self._live and now_us - self._next_us > MAX_SILENCE_US:
@@ -97,24 +167,60 @@ class Tracker:
         self._pace.observe(now_us)
 
     def _is_due(self, now_us: int) -> bool:
-        """Whether the next step can be made. When live, this first passes over the steps that newer ones outdate."""
-        if self._live and self._next_us <= now_us:
-            newest = self._schedule.count_until(now_us) - 1
-            newest += self._pace.should_skip(self._schedule.time_of(newest), round(1e6 / self._rate) + LATENESS_US)
-            if newest > self._step:
-                self.skipped_steps += newest - self._step
-                self._step = newest
-                self._events.trim(self._next_us)
+        """Whether there is work up to this time. When live, this first passes over what newer work outdates."""
+        if self._live and self._steps.time_of(self._stepped) <= now_us:
+            due = self._steps.count_until(now_us)
+            behind = self._pace.should_skip(self._steps.time_of(due - 1), _MOST_LIVE_STEPS * STEP_US + LATENESS_US)
+            first = due if behind else due - _MOST_LIVE_STEPS
+            if first > self._stepped:
+                self._stepped = first
+                outdated = self._answers.count_until(self._steps.time_of(first) - 1) - self._answered
+                self._answered += outdated
+                self.skipped_steps += outdated
         return self._next_us <= now_us
 
-    def _make_step(self) -> Estimate:
-        t_us = self._next_us
-        estimate = self._follower.step(self._events.window(t_us), self._odometry.around(self._previous_us, t_us))
-        self._step, self._previous_us = self._step + 1, t_us
-        self._events.trim(self._next_us)
+    def _work(self) -> list[Estimate]:
+        """Make the next step or the next answer, whichever comes first."""
+        started, t_us = time.perf_counter(), self._next_us
+        if t_us == self._steps.time_of(self._stepped):
+            self._step(t_us)
+            self._stepped += 1
+            self._streams.events.forget_before(self._needed_from_us)
+            for stream in (self._streams.imu, self._streams.odometry):
+                stream.forget_before(t_us - _SENSORS_KEPT_US)
+        self._busy_ms += 1000 * (time.perf_counter() - started)
+        if t_us != self._answers.time_of(self._answered):
+            return []
+        estimate = replace(self._track.estimate(t_us), solve_ms=self._busy_ms)
+        if match := self._fresh_match:
+            estimate = replace(estimate, evidence=match.evidence, matches=match.matches, stage_ms=match.stage_ms)
+        self._fresh_match, self._busy_ms = None, 0.0
+        self._answered += 1
         if self._live:
             self.latency_ms = self._pace.lag_us(t_us) / 1000
-        return estimate
+        return [estimate]
+
+    def _step(self, t_us: int) -> None:
+        track = self._track
+        if self._pending and self._pending[1].done():
+            (request, answer), self._pending = self._pending, None
+            self._fuse(request, answer.result())
+        track.step(t_us)
+        if not (due := track.match_request()):
+            return
+        if self._matcher:
+            self._pending = due, self._matcher.submit(due.run, self._localizer)
+        else:
+            self._fuse(due, due.run(self._localizer))
+
+    def _fuse(self, request: MatchRequest, match: Estimate) -> None:
+        self._track.fuse(request, match)
+        self._fresh_match = match
+
+
+def _add(stream: Timeline, t_us: Array, rows: Array) -> None:
+    stream.admit(t_us, int(stream.clock.readings(t_us)[-1]))
+    stream.extend(t_us, rows)
 
 
 def _microseconds(t_us: int) -> int:

@@ -1,0 +1,307 @@
+"""Odometry from the events' texture and the map's depth: each slice is aligned to a keyframe."""
+
+import math
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.linalg import block_diag
+
+from celloc.arrays import Array
+from celloc.events.packet import Events
+from celloc.geometry.camera import Camera
+from celloc.geometry.poses import change_between, invert
+from celloc.maps.point_map import PointMap
+from celloc.tracking.alignment import MOTION, SCALE, SURFACE_POSE, UNKNOWNS, Alignment, align
+from celloc.tracking.event_image import GRID_STRIDE, event_image, optics_of
+from celloc.tracking.kalman import Factor, KalmanFilter, Transition
+from celloc.tracking.keyframe import FeatureMatches, Keyframe, corners, follow, warp_field
+from celloc.tracking.motion import (
+    POSE,
+    VELOCITY,
+    Movement,
+    as_step,
+    both_axes,
+    chained,
+    diagonal,
+    earlier_pose,
+    held_pose,
+    relative_pose,
+    stepped,
+)
+from celloc.tracking.settings import EventOdometrySettings
+from celloc.tracking.stillness import activity
+from celloc.tracking.streams import Streams
+from celloc.tracking.surfaces import DEFAULT_DEPTH, surfaces_at
+
+KEYFRAME, _SURFACE_BIAS, _DEPTH_SCALE = "keyframe", "surface bias", "depth scale"
+# The share of the depth by which a typical point's image moves, for each metre that the camera does.
+_PARALLAX = 0.5
+_PYRAMID_REACH_PIXELS = (6.0, 14.0)
+_WELL_PREDICTED_PIXELS = 3.0
+_MOST_ATTEMPTS = 3
+_LEAST_INLIER_SHARE = 0.4
+_LEAST_COVERAGE = 0.12
+_STALE_SURFACES_PIXELS = 4.0
+_FADED_ACTIVITY = 0.25
+_CLEAR_ACTIVITY = 3.0
+_KEYFRAME_PATIENCE = 6
+_MANOEUVRE_SURPRISE = 30.0
+_LOOSE_PREDICTION = (0.02, 0.02)
+
+
+class Sight(Enum):
+    FOLLOWED = auto()
+    UNCLEAR = auto()
+    """Too little to follow, but nothing speaks against its being the same view."""
+    BROKEN = auto()
+    """The view that was being followed has given way to another."""
+
+
+class Outcome(NamedTuple):
+    sight: Sight
+    movement: Movement | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    events: Events
+    t_us: int
+    """The mean time of its events, at which an error in the velocity shifts its image least."""
+    activity: float
+
+
+@dataclass(eq=False)
+class _Progress:
+    """What has become of the keyframe."""
+
+    activity: float
+    last_us: int
+    T_keyframe_last: Array
+    first_inliers: int = 0
+    failures: int = 0
+
+
+def warm_up(point_map: PointMap, camera: Camera) -> None:
+    """Load the compiled loops, and make the camera's tables, before a live stream has to wait for them."""
+    optics, rng = optics_of(camera), np.random.default_rng(0)
+    x, y = (rng.integers(side, size=camera.width * camera.height // 4) for side in (camera.width, camera.height))
+    events = Events(np.zeros_like(x), x, y, x % 2)
+    image = event_image(events, optics, 0, np.zeros(6), np.ones(optics.grid_rays.shape[:2], np.float32))
+    pixels, pose = corners(image, optics), stepped(np.eye(4), np.zeros(6))
+    keyframe = Keyframe(0, image, pixels, surfaces_at(point_map, optics, pose, pixels))
+    align(keyframe, follow(keyframe, image, optics, pose, 1), optics.view, pose, np.zeros(7), np.eye(UNKNOWNS))
+
+
+class EventOdometry:
+    def __init__(
+        self, estimator: KalmanFilter, point_map: PointMap, camera: Camera, settings: EventOdometrySettings
+    ) -> None:
+        self._estimator, self._point_map, self._camera, self._settings = estimator, point_map, camera, settings
+        self._optics = optics_of(camera)
+        self._keyframe: Keyframe | None = None
+        self._progress = _Progress(0.0, 0, np.eye(4))
+        self._was_following = False
+        estimator.add(_SURFACE_BIAS, np.zeros(6), np.eye(6))
+        estimator.add(_DEPTH_SCALE, np.zeros(1), np.eye(1))
+
+    @property
+    def depth(self) -> float:
+        return self._keyframe.surfaces.depth if self._keyframe else DEFAULT_DEPTH
+
+    def image_speed(self) -> float:
+        """Pixels a second, as the estimator predicts."""
+        return self._pixels(*np.linalg.norm(self._estimator[VELOCITY].reshape(2, 3), axis=1))
+
+    def slice_ends(self, start_us: int, end_us: int) -> list[int]:
+        """The faster the image moves, or may move, the more slices an interval is cut into."""
+        doubt = self._sigma_pixels(self._estimator.covariance(VELOCITY))
+        pixels = (self.image_speed() + doubt) * (end_us - start_us) / 1e6
+        count = min(max(math.ceil(pixels / self._settings.slice_pixels[1]), 1), self._settings.most_slices)
+        return [start_us + (end_us - start_us) * (i + 1) // count for i in range(count)]
+
+    def slice(self, streams: Streams, start_us: int, end_us: int) -> Slice | None:
+        """The events of an interval, and earlier ones too if the image has moved too little in it."""
+        settings = self._settings
+        events = streams.events_between(end_us - settings.longest_slice_us, end_us)
+        doubt = self._sigma_pixels(self._estimator.covariance(VELOCITY))
+        wanted_us = 1e6 * settings.slice_pixels[0] / (self.image_speed() + doubt + 1)
+        own, wanted = len(events) - np.searchsorted(events.t_us, [start_us, end_us - round(wanted_us)])
+        least, most = (share * self._camera.width * self._camera.height for share in settings.slice_events_a_pixel)
+        if not own:
+            return None
+        events = events[-max(own, int(np.clip(wanted, least, most))) :]
+        sample = events.t_us[:: len(events) // 1000 + 1]
+        return Slice(events, end_us + round((sample - end_us).mean()), activity(events, self._camera))
+
+    def travelled(self, depths: float) -> None:
+        """Let the errors that belong to a place fade, as the view changes by this many of its depths."""
+        self._estimator.fade(_SURFACE_BIAS, depths / self._settings.surface_lasts_depths)
+        self._estimator.fade(_DEPTH_SCALE, depths / self._settings.scale_lasts_depths)
+
+    def fuse(self, piece: Slice, now_us: int) -> Outcome:
+        """Align a slice that is no newer than the estimator's time, and update the estimator."""
+        age_s = (now_us - piece.t_us) / 1e6
+        if self._keyframe is None:
+            self._new_keyframe(piece, self._image(piece, self._estimator[VELOCITY], None), age_s)
+            return Outcome(Sight.UNCLEAR)
+        if piece.t_us <= self._progress.last_us:
+            return Outcome(Sight.UNCLEAR)
+        keyframe = self._refreshed(self._keyframe)
+        motion = relative_pose(held_pose(self._estimator, KEYFRAME), earlier_pose(self._estimator, age_s))
+        image, matches, found = self._aligned(keyframe, piece, motion)
+        if found is None:
+            return Outcome(self._failed(piece, image, matches, age_s))
+
+        progress = self._progress
+        T_last_camera = invert(progress.T_keyframe_last) @ found.T_keyframe_camera
+        covariance = 2 * self._settings.variance_scale * found.covariance[MOTION, MOTION]
+        movement = Movement(progress.last_us, piece.t_us, T_last_camera, covariance)
+        self._update(keyframe, found, motion, movement)
+        progress.last_us, progress.T_keyframe_last = piece.t_us, found.T_keyframe_camera
+        progress.first_inliers = progress.first_inliers or int(found.inliers.sum())
+        progress.failures = 0
+        if self._is_spent(found, piece) or not self._was_following:
+            self._new_keyframe(piece, image, age_s)
+        self._was_following = True
+        return Outcome(Sight.FOLLOWED, movement)
+
+    def _aligned(
+        self, keyframe: Keyframe, piece: Slice, motion: Transition
+    ) -> tuple[Array, FeatureMatches, Alignment | None]:
+        """While the answer is far from the prediction, the image was blurred and warped wrongly: try again from it."""
+        errors = self._depth_errors(keyframe)
+        of_motion = self._estimator.spread(motion.jacobians)
+        loose = 4 * of_motion + diagonal(_LOOSE_PREDICTION[0] * self.depth, _LOOSE_PREDICTION[1])
+        prior = block_diag(loose, self._estimator.spread(errors.jacobians))
+        levels = 1 + int(np.searchsorted(_PYRAMID_REACH_PIXELS, 3 * self._sigma_pixels(of_motion)))
+        T_predicted, velocity = motion.value, self._estimator[VELOCITY]
+        seconds = (piece.t_us - self._progress.last_us) / 1e6
+        for _ in range(_MOST_ATTEMPTS):
+            image = self._image(piece, velocity, T_predicted)
+            matches = follow(keyframe, image, self._optics, T_predicted, levels)
+            found = self._solved(keyframe, matches, T_predicted, errors.value, prior)
+            if found is None and levels <= len(_PYRAMID_REACH_PIXELS):
+                levels = len(_PYRAMID_REACH_PIXELS) + 1
+                continue
+            if found is None:
+                break
+            miss = as_step(invert(T_predicted) @ found.T_keyframe_camera)
+            if self._pixels(*np.linalg.norm(miss.reshape(2, 3), axis=1)) < _WELL_PREDICTED_PIXELS:
+                break
+            T_predicted, velocity = found.T_keyframe_camera, velocity + miss / seconds
+        return image, matches, found if found and self._is_convincing(keyframe, matches, found) else None
+
+    def _solved(
+        self, keyframe: Keyframe, matches: FeatureMatches, T_predicted: Array, errors: Array, prior: Array
+    ) -> Alignment | None:
+        if len(matches.features) < self._settings.least_inliers:
+            return None
+        found = align(keyframe, matches, self._optics.view, T_predicted, errors, prior)
+        return found if found.inliers.sum() >= self._settings.least_inliers // 2 else None
+
+    def _is_convincing(self, keyframe: Keyframe, matches: FeatureMatches, found: Alignment) -> bool:
+        """Enough features agree, and they are spread more widely than one passer-by's would be."""
+        count, view = int(found.inliers.sum()), self._optics.view
+        if count < max(self._settings.least_inliers, _LEAST_INLIER_SHARE * len(found.inliers)):
+            return False
+        hull = cv2.convexHull(keyframe.pixels[matches.features[found.inliers]].astype(np.float32))
+        return cv2.contourArea(hull) > _LEAST_COVERAGE * view.width * view.height
+
+    def _update(self, keyframe: Keyframe, found: Alignment, motion: Transition, movement: Movement) -> None:
+        estimator, settings = self._estimator, self._settings
+        strengths, directions = np.linalg.eigh(found.information)
+        observed = strengths > 1e-12 * strengths[-1]
+        root = np.sqrt(strengths[observed])[:, None] * directions[:, observed].T
+        errors = self._depth_errors(keyframe)
+        offset = np.concatenate(
+            [change_between(found.T_keyframe_camera, motion.value), errors.value - found.depth_errors]
+        )
+        residual = root @ found.gradient / strengths[observed] - root @ offset
+
+        jacobians = chained(root[:, MOTION], motion.jacobians)
+        for name, jacobian in chained(root[:, MOTION.stop :], errors.jacobians).items():
+            jacobians[name] = jacobians.get(name, 0) + jacobian
+        common = np.zeros((UNKNOWNS, UNKNOWNS))
+        common[SURFACE_POSE, SURFACE_POSE] = self._surface_sigmas(keyframe) ** 2 / 2
+        common[SCALE, SCALE] = settings.step_scale_sigma**2
+        factor = Factor(residual, jacobians, settings.variance_scale * np.eye(len(root)) + root @ common @ root.T)
+
+        if estimator.surprise(factor) > _MANOEUVRE_SURPRISE:
+            # The features are surer than the prediction: the camera has jolted, and no other state is to blame.
+            sizes = np.linalg.norm(offset[MOTION].reshape(2, 3), axis=1)
+            estimator.disturb(POSE, diagonal(*sizes) / 3)
+            estimator.disturb(VELOCITY, diagonal(*sizes) / ((movement.end_us - movement.start_us) / 1e6) ** 2)
+        estimator.update(factor)
+
+    def _depth_errors(self, keyframe: Keyframe) -> Transition:
+        """How far the keyframe seems to be from where its surfaces were rendered, and the scale of their depths."""
+        estimator, T_map_rendered = self._estimator, keyframe.surfaces.T_map_camera
+        by_keyframe, by_bias, by_scale = np.zeros((7, 6)), np.zeros((7, 6)), np.zeros((7, 1))
+        by_keyframe[:6] = both_axes(T_map_rendered[:3, :3].T)
+        by_bias[:6] = self._surface_sigmas(keyframe)
+        by_scale[6] = self._settings.scale_sigma
+        value = by_keyframe @ change_between(T_map_rendered, estimator[KEYFRAME])
+        value += by_bias @ estimator[_SURFACE_BIAS] + by_scale @ estimator[_DEPTH_SCALE]
+        return Transition(value, {KEYFRAME: by_keyframe, _SURFACE_BIAS: by_bias, _DEPTH_SCALE: by_scale})
+
+    def _surface_sigmas(self, keyframe: Keyframe) -> Array:
+        share, radians = self._settings.surface_sigma
+        return np.sqrt(diagonal(share * keyframe.surfaces.depth, radians))
+
+    def _failed(self, piece: Slice, image: Array, matches: FeatureMatches, age_s: float) -> Sight:
+        progress = self._progress
+        progress.failures += 1
+        another_view = piece.activity > _CLEAR_ACTIVITY and matches.resemblance < self._settings.least_resemblance
+        broken = another_view and self._was_following
+        if another_view or self._is_as_rich(piece) or progress.failures > _KEYFRAME_PATIENCE:
+            self._new_keyframe(piece, image, age_s)
+        self._was_following &= not broken
+        return Sight.BROKEN if broken else Sight.UNCLEAR
+
+    def _is_spent(self, found: Alignment, piece: Slice) -> bool:
+        settings = self._settings
+        if np.linalg.norm(found.T_keyframe_camera[:3, 3]) > settings.keyframe_baseline * self.depth:
+            return True
+        thinned = found.inliers.sum() < settings.keyframe_inlier_share * self._progress.first_inliers
+        return bool(thinned and self._is_as_rich(piece))
+
+    def _is_as_rich(self, piece: Slice) -> bool:
+        """A camera that halts keeps its last good keyframe, to know the view again when it sets off."""
+        return piece.activity >= min(_FADED_ACTIVITY * self._progress.activity, 4 * _CLEAR_ACTIVITY)
+
+    def _new_keyframe(self, piece: Slice, image: Array, age_s: float) -> None:
+        pose, pixels = earlier_pose(self._estimator, age_s), corners(image, self._optics)
+        self._estimator.add(KEYFRAME, pose.value, np.zeros((6, 6)), pose.jacobians)
+        surfaces = surfaces_at(self._point_map, self._optics, pose.value, pixels)
+        self._keyframe = Keyframe(piece.t_us, image, pixels, surfaces)
+        self._progress = _Progress(piece.activity, piece.t_us, np.eye(4))
+
+    def _refreshed(self, keyframe: Keyframe) -> Keyframe:
+        """Render the surfaces again if a match has since moved the keyframe."""
+        T_map_keyframe = self._estimator[KEYFRAME]
+        change = change_between(keyframe.surfaces.T_map_camera, T_map_keyframe)
+        if self._pixels(*np.linalg.norm(change.reshape(2, 3), axis=1)) > _STALE_SURFACES_PIXELS:
+            surfaces = surfaces_at(self._point_map, self._optics, T_map_keyframe, keyframe.pixels)
+            keyframe = self._keyframe = replace(keyframe, surfaces=surfaces)
+        return keyframe
+
+    def _image(self, piece: Slice, velocity: Array, T_keyframe_camera: Array | None) -> Array:
+        optics = self._optics
+        if self._keyframe is None or T_keyframe_camera is None:
+            inverse_depth: Array = np.full(optics.grid_rays.shape[:2], 1 / DEFAULT_DEPTH, np.float32)
+        else:
+            inverse_depth = self._keyframe.surfaces.grid
+            back = warp_field(optics, inverse_depth, invert(T_keyframe_camera)) / np.float32(GRID_STRIDE)
+            flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+            inverse_depth = cv2.remap(inverse_depth, back, None, flags, borderMode=cv2.BORDER_REPLICATE)
+        return event_image(piece.events, optics, piece.t_us, velocity, inverse_depth)
+
+    def _pixels(self, metres: float, radians: float) -> float:
+        """About how far a motion moves the image."""
+        return float(self._optics.view.fx * (_PARALLAX * metres / self.depth + radians))
+
+    def _sigma_pixels(self, covariance: Array) -> float:
+        return self._pixels(*np.sqrt(np.diag(covariance).reshape(2, 3).max(axis=1)))

@@ -1,0 +1,150 @@
+"""What a track assumes of the camera's motion and of each source's errors. Pairs are for position, then rotation.
+
+Lengths that scale with the scene are shares of its depth. The values come from simulation and from data sheets.
+"""
+
+from dataclasses import dataclass
+
+STEP_US = 50_000
+"""A track is brought up to date this often, whatever the rate of its poses."""
+
+
+@dataclass(frozen=True)
+class ProcessNoise:
+    """Singer's model: an acceleration is random, and lasts a while."""
+
+    acceleration: tuple[float, float] = (1.5, 0.7)
+    """The least sigma, in m/s² and rad/s². It rises to what the camera has lately been seen to do."""
+    most_acceleration: tuple[float, float] = (15.0, 30.0)
+    acceleration_lasts_s: float = 0.5
+    jolt_s: float = 0.02
+    """As much acceleration again comes in jolts of this length."""
+    unknown_turn_rate: float = 1.0
+    unknown_speed: tuple[float, float] = (1.5, 15.0)
+    """The bounds of an unknown speed's sigma, which is otherwise one depth a second."""
+    stop_share: float = 0.6
+    """When the events cease at speed, the camera may have stopped: the sigma of that, as a share of the speed."""
+    coasts_s: float = 1.5
+    """After this long with no sensor at all, the velocity is no guide, and dies away as fast."""
+
+
+@dataclass(frozen=True)
+class EventOdometrySettings:
+    slice_pixels: tuple[float, float] = (8.0, 28.0)
+    """The least and the most that the image should move during a slice."""
+    longest_slice_us: int = 150_000
+    most_slices: int = 4
+    """In one step."""
+    slice_events_a_pixel: tuple[float, float] = (0.08, 1.0)
+    """A slice is made longer until it has the first, and is not made longer once it has the second."""
+    least_inliers: int = 20
+    keyframe_inlier_share: float = 0.6
+    """A keyframe is replaced when it keeps less than this share of its first inliers..."""
+    keyframe_baseline: float = 0.12
+    """...or the camera has moved this share of the depth."""
+    least_resemblance: float = 0.04
+    variance_scale: float = 2.0
+    """Features' errors are not independent."""
+    step_scale_sigma: float = 0.008
+    scale_sigma: float = 0.013
+    """A map's points scatter about their surfaces, and the nearest are seen, so all depths err alike for a while."""
+    scale_lasts_depths: float = 30.0
+    surface_sigma: tuple[float, float] = (0.006, 0.007)
+    """How far from the true pose the surfaces in view fit best, as a share of the depth and in radians."""
+    surface_lasts_depths: float = 2.0
+
+
+@dataclass(frozen=True)
+class ImuNoise:
+    """Densities, as in Kalibr's files: those of a cheap part on a vehicle that shakes."""
+
+    gyro: float = 2e-3
+    gyro_per_rate: float = 5e-3
+    """For each rad/s, as from errors of scale and of the extrinsic."""
+    accel: float = 0.04
+    gyro_random_walk: float = 1e-4
+    accel_random_walk: float = 5e-3
+    gyro_bias: float = 0.05
+    accel_bias: float = 0.3
+    gravity: float = 2.5
+    """m/s² across gravity's first reading, which includes the camera's own acceleration."""
+    time_offset_s: float = 0.01
+    longest_gap_us: int = 60_000
+    """Between samples; and half as long after the last."""
+    still: tuple[float, float] = (0.25, 0.015)
+    """The most acceleration and turn rate of a camera that stands."""
+
+
+@dataclass(frozen=True)
+class WheelNoise:
+    """For the user's odometry, of whatever kind."""
+
+    per_root_metre: tuple[float, float] = (0.015, 0.003)
+    per_root_radian: tuple[float, float] = (0.01, 0.02)
+    per_root_second: tuple[float, float] = (0.004, 0.002)
+    scale_sigma: float = 0.04
+    turn_bias_sigma: float = 0.008
+    """rad/s."""
+    errors_last_s: float = 60.0
+    latest_us: int = 600_000
+    """How far it may lag behind the events."""
+
+
+@dataclass(frozen=True)
+class MatchSettings:
+    interval_us: int = 100_000
+    relaxed_interval_us: int = 200_000
+    """While the track is confirmed, and its sigma under `relaxed_share` of what trust allows."""
+    relaxed_share: float = 0.4
+    audit_interval_us: int = 2_000_000
+    """A narrow search cannot see a better pose further off, so a wide one takes its place this often..."""
+    doubt_interval_us: int = 500_000
+    """...or this often, while the track is not confirmed."""
+    displacement: float = 0.4
+    """The map is rendered from beside the prediction, by this share of the error that is wrong."""
+    view_share: float = 0.45
+    """The share of a match's variance that its neighbours repeat until the view has changed."""
+    view_lasts_depths: float = 0.7
+    lasting_share: float = 0.3
+    """The share that lasts much longer, as from the calibration."""
+    lasts_depths: float = 20.0
+    least_sigma: tuple[float, float] = (0.001, 0.001)
+    """A share of the depth, and radians."""
+
+
+@dataclass(frozen=True)
+class TrustSettings:
+    """Support is the log odds that the track is at the right place."""
+
+    confirmed: float = 3.0
+    refuted: float = -2.0
+    most_support: float = 6.0
+    most_from_a_match: float = 2.0
+    neutral_fit: float = 0.25
+    """A match whose events fit the map with this probability counts neither for nor against."""
+    lost_share: float = 8.0
+    """A track is lost when three sigmas are this many times the error that is wrong."""
+    hindsight_us: int = 3_000_000
+    """How far back a confirmation vouches for a smoothed track."""
+
+
+@dataclass(frozen=True)
+class StopSettings:
+    halting_pixels_a_second: float = 40.0
+    """Events that cease while the image moves faster than this mean a blackout."""
+    creeping_pixels_a_second: float = 8.0
+    """Above this, the camera must also have been slowing down."""
+    noise_tolerance: float = 0.35
+    least_noise_events: int = 10
+    """In a step. A sensor that is more silent shows nothing."""
+
+
+@dataclass(frozen=True)
+class TrackerSettings:
+    motion: ProcessNoise = ProcessNoise()
+    events: EventOdometrySettings = EventOdometrySettings()
+    imu: ImuNoise = ImuNoise()
+    wheels: WheelNoise = WheelNoise()
+    matches: MatchSettings = MatchSettings()
+    trust: TrustSettings = TrustSettings()
+    stops: StopSettings = StopSettings()
