@@ -39,7 +39,12 @@ def new_session(graph: bytes, weights: dict[str, Array]) -> onnxruntime.Inferenc
     options.intra_op_num_threads = min(max(1, thread_count() // 2), _MAX_THREADS)
     # A thread that spins while it waits takes the core from the one that it waits for.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # To the graph, each weight is a file of its name.
-    arrays = list(weights.values())
-    options.add_external_initializers_from_files_in_memory(list(weights), arrays, [each.nbytes for each in arrays])
+    names = [name for name in weights if _is_external(name, graph)]
+    values = [onnxruntime.OrtValue.ortvalue_from_numpy(weights[name]) for name in names]
+    options.add_external_initializers(names, values)
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def _is_external(name: str, graph: bytes) -> bool:
+    """Whether the graph has the entry `location: name`, as protobuf writes it. The base install cannot parse it."""
+    return b"location\x12" + bytes([len(name)]) + name.encode() in graph
