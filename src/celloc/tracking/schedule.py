@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,15 +56,16 @@ class Pace:
     The packet that arrived soonest after its own time ties the two clocks together.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, clock_us: Callable[[], float] | None = None) -> None:
+        self._clock_us = clock_us or (lambda: time.monotonic() * 1e6)
         self._offset_us = self._skipped_lag_us = math.inf
         self._fruitless_skips = 0
 
     def observe(self, t_us: int) -> None:
-        self._offset_us = min(self._offset_us, time.monotonic() * 1e6 - t_us)
+        self._offset_us = min(self._offset_us, self._clock_us() - t_us)
 
     def lag_us(self, t_us: int) -> float:
-        return time.monotonic() * 1e6 - self._offset_us - t_us
+        return self._clock_us() - self._offset_us - t_us
 
     def should_skip(self, t_us: int, allowed_us: int) -> bool:
         lag_us = self.lag_us(t_us)

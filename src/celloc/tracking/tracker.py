@@ -1,6 +1,7 @@
 """Tracking from a stream of packets."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
@@ -31,7 +32,7 @@ class Tracker:
 
     An answer is made when an event arrives that is 5 ms past its time, so the poses do not depend on how the stream is
     cut. With `live`, the map is matched in a thread of its own, and overdue work is skipped. Call it from one thread
-    at a time.
+    at a time. `clock_us` tells what is overdue where time is simulated; by default, the machine's clock does.
     """
 
     def __init__(
@@ -46,11 +47,13 @@ class Tracker:
         T_imu_camera: ArrayLike | None = None,
         times_us: ArrayLike | None = None,
         smoothing: bool = False,
+        clock_us: Callable[[], float] | None = None,
     ) -> None:
         self._localizer, self._init_error, self._rate, self._live = localizer, init_error, rate, live
         self._times_us, self._smoothing = times_us, smoothing
         self._streams = Streams(None if T_imu_camera is None else checked_pose(T_imu_camera, "T_imu_camera"))
         self._matcher = ThreadPoolExecutor(1, "celloc-match") if live else None
+        self._clock_us = clock_us
         self.skipped_steps = 0
         self.latency_ms = 0.0
         """When live: how old the latest estimate was as it was made, beyond the driver's least delay."""
@@ -72,7 +75,7 @@ class Tracker:
         self._steps = Schedule(t_us, 1e6 / STEP_US)
         self._answered = self._stepped = 0
         self._track = Track(self._localizer, self._streams, guess, covariance, t_us, self._smoothing)
-        self._pace = Pace()
+        self._pace = Pace(self._clock_us)
         self._pending: tuple[MatchRequest, Future[Estimate]] | None = None
         self._fresh_match: Estimate | None = None
         self._busy_ms = 0.0
