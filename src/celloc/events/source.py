@@ -34,7 +34,8 @@ class EventSource(ABC):
 
 class EventsInMemory(EventSource):
     def __init__(self, events: Events, size: tuple[int, int] | None = None) -> None:
-        self._events, self.size = events.in_order(), size
+        self._events = events.in_order()
+        self.size = size
 
     @property
     def span_us(self) -> tuple[int, int]:

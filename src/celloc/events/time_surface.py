@@ -53,10 +53,14 @@ def _accumulate(
     """Two loops over each piece: with less to do in the second, more of its cache misses overlap."""
     flat = words.reshape(-1)
     height, width = words.shape[1:]
-    pixels, times = np.empty(_PIECE, np.uint32), np.empty(_PIECE, np.uint32)
+    pixels = np.empty(_PIECE, np.uint32)
+    times = np.empty(_PIECE, np.uint32)
     for first in range(0, len(t_us), _PIECE):
         count = min(_PIECE, len(t_us) - first)
-        ts, xs, ys, ons = t_us[first:], x[first:], y[first:], on[first:]
+        ts = t_us[first:]
+        xs = x[first:]
+        ys = y[first:]
+        ons = on[first:]
         for i in range(count):
             since = ts[i] - start_us
             pixels[i] = ((1 - np.int32(ons[i])) * np.int32(height) + np.int32(ys[i])) * np.int32(width) + np.int32(

@@ -10,7 +10,8 @@ from celloc.arrays import Array, compiled
 from celloc.errors import InputError
 
 TILE_METRES = 4.0
-_COARSEST_BITS, _FINEST_BITS = 2, 9
+_COARSEST_BITS = 2
+_FINEST_BITS = 9
 LEVEL_VOXELS = TILE_METRES / 2.0 ** np.arange(_COARSEST_BITS, _FINEST_BITS + 1)
 _LEVELS = len(LEVEL_VOXELS)
 _KEY_SHAPE = (1 << 22, 1 << 22, 1 << 18)
@@ -134,7 +135,9 @@ def _finite_chunks(chunks: Iterable[Array]) -> Iterator[Array]:
 
 def _tiled(chunks: Iterable[Array]) -> tuple[Array, Array, Array, Array]:
     """From chunks of columns: the tiles' origins and first indices, the points grouped by tile, and the bounds."""
-    parts, extremes, corner = [], [], None
+    parts = []
+    extremes = []
+    corner = None
     for columns in chunks:
         cells = np.floor(columns[:3] / TILE_METRES)
         if corner is None:
@@ -191,7 +194,9 @@ def _order_coarse_to_fine(local: Array, starts: Array) -> Array:
 @compiled
 def _sort_tiles(local: Array, starts: Array, level_ends: Array, taken: Array, levels: Array, copy: Array) -> None:
     for tile in range(len(starts) - 1):
-        first, count, ends = starts[tile], starts[tile + 1] - starts[tile], level_ends[tile]
+        first = starts[tile]
+        count = starts[tile + 1] - starts[tile]
+        ends = level_ends[tile]
         for i in range(count):
             for axis in range(len(copy)):
                 copy[axis, i] = local[first + i, axis]
@@ -216,7 +221,8 @@ def _sort_tiles(local: Array, starts: Array, level_ends: Array, taken: Array, le
 def _voxel_bit(x: float, y: float, z: float, level: int) -> int:
     """A number for the point's voxel that no other voxel has, on any level."""
     bits = level + _COARSEST_BITS
-    scale, last = (1 << bits) / TILE_METRES, (1 << bits) - 1
+    scale = (1 << bits) / TILE_METRES
+    last = (1 << bits) - 1
     return ((1 << bits | min(int(z * scale), last)) << bits | min(int(y * scale), last)) << bits | min(
         int(x * scale), last
     )

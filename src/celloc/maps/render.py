@@ -123,7 +123,9 @@ def _draw(
     no_intensity = np.zeros(_PIECE, np.uint8)
     zero = np.float32(0)
     nearest, furthest = np.float32(NEAR_METRES), np.float32(far)
-    (ua, ub, uc), (va, vb, vc), (za, zb, zc) = m[0], m[1], m[2]
+    (ua, ub, uc) = m[0]
+    (va, vb, vc) = m[1]
+    (za, zb, zc) = m[2]
     for tile in range(len(spans)):
         shift_u, shift_v, shift_z = shifts[tile, 0], shifts[tile, 1], shifts[tile, 2]
         tag = np.uint64(tags[tile])

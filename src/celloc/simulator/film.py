@@ -12,7 +12,9 @@ from celloc.simulator.raycast import Tracer
 from celloc.simulator.shading import Lighting, photograph
 
 _PIXELS_PER_FRAME = 2.0
-_MIN_FRAMES, _MAX_FRAMES = 3, 20
+_SIDES = ((1, 0), (-1, 0), (0, 1), (0, -1))
+_MIN_FRAMES = 3
+_MAX_FRAMES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +58,17 @@ def _optics(camera: Camera, margin: int) -> tuple[Array, Array]:
     """The photo's rays, and at each of them the 2x2 derivative of the pixel by the ray, as (4, pixels)."""
     wide = camera.cropped(-margin, -margin, camera.width + 2 * margin, camera.height + 2 * margin)
     rays = wide.rays(wide.pixel_grid()).astype(np.float32)
-    (xv, xu), (yv, yu) = np.gradient(rays[..., 0]), np.gradient(rays[..., 1])
+    (xv, xu) = np.gradient(rays[..., 0])
+    (yv, yu) = np.gradient(rays[..., 1])
     return rays, (np.array([yv, -xv, -yu, xu]) / (xu * yv - xv * yu)).reshape(4, -1)
 
 
 @compiled
 def _flow(flow: Array, rays: Array, pixels_per_ray: Array, inverse_depth: Array, m: Array) -> None:
     for i in range(len(rays)):
-        x, y, w = rays[i, 0], rays[i, 1], inverse_depth[i]
+        x = rays[i, 0]
+        y = rays[i, 1]
+        w = inverse_depth[i]
         z = max(m[2, 0] * x + m[2, 1] * y + m[2, 2] + m[2, 3] * w, np.float32(0.1))
         dx = (m[0, 0] * x + m[0, 1] * y + m[0, 2] + m[0, 3] * w) / z - x
         dy = (m[1, 0] * x + m[1, 1] * y + m[1, 2] + m[1, 3] * w) / z - y
@@ -95,10 +100,11 @@ def _look_up(frame: Array, sources: Array, flow: Array, picture: Array, inverse_
             source = int(sources[v, u])
             hole = source < 0
             # What the photo does not show lies behind something: it moves with the farthest of its neighbours.
-            for side in range(4 * hole):
-                step, found = 1, -1
+            for side in range(len(_SIDES) if hole else 0):
+                step = 1
+                found = -1
                 while found < 0 and step < 128:
-                    row, column = v + step * ((side == 0) - (side == 1)), u + step * ((side == 2) - (side == 3))
+                    row, column = v + step * _SIDES[side][0], u + step * _SIDES[side][1]
                     found = sources[min(max(row, 0), height - 1), min(max(column, 0), width - 1)]
                     step *= 2
                 if found >= 0 and (source < 0 or nearness[found] < nearness[source]):

@@ -8,12 +8,15 @@ _CORNERS = ((1, 1), (1, -1), (-1, 1), (-1, -1))
 
 
 def foliage(b: Builder, leaves_per_metre: float) -> Material:
-    albedo, contrast, gaps = b.uniform(-1.5, 0.2), b.uniform(0.4, 1.5), b.uniform(0.55, 0.78)
+    albedo = b.uniform(-1.5, 0.2)
+    contrast = b.uniform(0.4, 1.5)
+    gaps = b.uniform(0.55, 0.78)
     return b.material(albedo=albedo, contrast=contrast, gaps=gaps, texels_per_metre=leaves_per_metre, gloss=0, echo=1)
 
 
 def trinket(b: Builder, size: float = 0.3) -> None:
-    height, material = 0.0, b.material(metres=b.scale(0.3, 2))
+    height = 0.0
+    material = b.material(metres=b.scale(0.3, 2))
     for _ in range(b.randint(1, 3)):
         x, y, z = (size * b.scale(0.15, 1) for _ in range(3))
         b.block((0, 0, height), (x, y, z), material, b.choice(SHAPES))
@@ -23,18 +26,23 @@ def trinket(b: Builder, size: float = 0.3) -> None:
 
 def _litter(b: Builder, x: float, y: float, z: float, most: int) -> None:
     for _ in range(b.randint(0, most)):
-        with b.at(b.uniform(-x, x), b.uniform(-y, y), z, b.uniform(0, 3) * b.chance(0.5)):
+        with b.at(b.uniform(-x, x), b.uniform(-y, y), z, b.sometimes(b.uniform(0, 3), 0.5)):
             trinket(b)
 
 
 def _legs(b: Builder, x: float, y: float, height: float, material: Material) -> None:
-    radius, shape, splay = b.scale(0.012, 0.045), b.choice([BOX, CYLINDER]), b.uniform(1, 1.25)
+    radius = b.scale(0.012, 0.045)
+    shape = b.choice([BOX, CYLINDER])
+    splay = b.uniform(1, 1.25)
     for i, j in _CORNERS:
         b.rod((i * x * splay, j * y * splay, 0), (i * x, j * y, height), radius, material, shape)
 
 
 def table(b: Builder) -> None:
-    x, y, height, material = b.uniform(0.3, 0.6), b.uniform(0.3, 1.1), b.uniform(0.4, 0.9), b.material()
+    x = b.uniform(0.3, 0.6)
+    y = b.uniform(0.3, 1.1)
+    height = b.uniform(0.4, 0.9)
+    material = b.material()
     b.block((0, 0, height), (2 * x, 2 * y, b.scale(0.02, 0.12)), material, b.choice([BOX, BOX, CYLINDER]))
     _legs(b, 0.8 * x, 0.8 * y, height, b.material() if b.chance(0.4) else material)
     _litter(b, 0.8 * x, 0.8 * y, height + 0.03, 7)
@@ -47,10 +55,13 @@ def table(b: Builder) -> None:
 
 
 def chair(b: Builder) -> None:
-    half, top, material = b.uniform(0.19, 0.28), b.uniform(0.8, 1.15), b.material()
+    half = b.uniform(0.19, 0.28)
+    top = b.uniform(0.8, 1.15)
+    material = b.material()
     b.block((0, 0, 0.42), (2 * half, 2 * half, b.scale(0.03, 0.12)), material, b.choice([BOX, ROUNDED]))
     _legs(b, half - 0.03, half - 0.03, 0.43, material)
-    lean, bars = b.uniform(0, 0.12), b.randint(2, 5)
+    lean = b.uniform(0, 0.12)
+    bars = b.randint(2, 5)
     for i in range(bars):
         y = half * (2 * i / (bars - 1) - 1)
         b.rod((-half, y, 0.43), (-half - lean, y, top), 0.02, material, BOX)
@@ -59,7 +70,9 @@ def chair(b: Builder) -> None:
 
 
 def sofa(b: Builder) -> None:
-    width, lift, material = b.scale(0.7, 2.3), b.uniform(0, 0.25), b.material()
+    width = b.scale(0.7, 2.3)
+    lift = b.uniform(0, 0.25)
+    material = b.material()
     b.block((0, 0, lift), (0.85, width, 0.45 - lift), material, b.choice([BOX, ROUNDED]))
     b.solid((-0.38, 0, 0.7), (0.12, width / 2, b.uniform(0.25, 0.5)), material, ROUNDED, (0, -b.uniform(0, 0.25), 0))
     _legs(b, 0.33, 0.42 * width, lift + 0.05, b.material())
@@ -76,19 +89,27 @@ def sofa(b: Builder) -> None:
 
 
 def cabinet(b: Builder) -> None:
-    depth, width, height, material = b.uniform(0.35, 0.7), b.scale(0.4, 2), b.uniform(0.5, 2.1), b.material()
-    b.block((0, 0, 0.1 * b.chance(0.4)), (depth, width, height), material)
+    depth = b.uniform(0.35, 0.7)
+    width = b.scale(0.4, 2)
+    height = b.uniform(0.5, 2.1)
+    material = b.material()
+    b.block((0, 0, b.sometimes(0.1, 0.4)), (depth, width, height), material)
     rows, columns = b.randint(1, 4), b.randint(1, 3)
-    front, handle = b.material() if b.chance(0.4) else material._replace(albedo=material.albedo + 0.2), b.material()
+    front = b.material() if b.chance(0.4) else material._replace(albedo=material.albedo + 0.2)
+    handle = b.material()
     for i in range(rows * columns):
-        y, z = width * ((i % columns + 0.5) / columns - 0.5), height * (i // columns + 0.5) / rows
+        y = width * ((i % columns + 0.5) / columns - 0.5)
+        z = height * (i // columns + 0.5) / rows
         b.solid((depth / 2, y, z), (0.012, 0.46 * width / columns, 0.45 * height / rows), front)
         b.solid((depth / 2, y, z), (0.03, 0.05, 0.012), handle)
     _litter(b, depth / 3, width / 2, height, 5)
 
 
 def shelves(b: Builder) -> None:
-    width, count, pitch, material = b.uniform(0.6, 1.8), b.randint(3, 6), b.uniform(0.3, 0.45), b.material()
+    width = b.uniform(0.6, 1.8)
+    count = b.randint(3, 6)
+    pitch = b.uniform(0.3, 0.45)
+    material = b.material()
     for side in (-1, 1):
         b.block((0, side * width / 2, 0), (0.35, 0.03, (count - 1) * pitch + 0.1), material)
     for i in range(count):
@@ -102,7 +123,8 @@ def shelves(b: Builder) -> None:
 
 
 def lamp(b: Builder) -> None:
-    height, material = b.uniform(1.1, 1.9), b.material()
+    height = b.uniform(1.1, 1.9)
+    material = b.material()
     b.block((0, 0, 0), (0.3, 0.3, 0.05), material, DOME)
     b.rod((0, 0, 0), (0, 0, height), b.uniform(0.01, 0.03), material)
     b.block((0, 0, height), (0.4, 0.4, b.uniform(0.15, 0.35)), b.material(albedo=b.uniform(0, 3)), DOME)
@@ -112,7 +134,8 @@ def plant(b: Builder) -> None:
     b.block((0, 0, 0), (0.3, 0.3, b.uniform(0.2, 0.5)), b.material(), CYLINDER)
     leaves = foliage(b, b.scale(8, 25))
     for _ in range(b.randint(1, 4)):
-        tip, radius = b.near((0, 0, 0.9), 0.3), b.uniform(0.15, 0.35)
+        tip = b.near((0, 0, 0.9), 0.3)
+        radius = b.uniform(0.15, 0.35)
         b.rod((0, 0, 0.2), tip, 0.012, leaves._replace(gaps=0))
         b.solid(tip, (radius, radius, radius), leaves, BALL)
 
@@ -123,14 +146,12 @@ def machine(b: Builder, size: float = 0.0) -> None:
     materials = [b.material(metres=size * b.scale(1, 6)) for _ in range(3)]
     for _ in range(b.randint(4, 16)):
         x, y, z = (size * b.scale(0.08, 0.6) for _ in range(3))
-        angles = b.near((0, 0, 0), 1.5 * b.chance(0.6))
+        angles = b.near((0, 0, 0), b.sometimes(1.5, 0.6))
         b.solid(b.near((0, 0, 0.8 * size), 0.7 * size), (x, y, z), b.choice(materials), b.choice(SHAPES), angles)
     for _ in range(b.randint(1, 5)):
-        start, heading, radius = (
-            b.near((0, 0, size), 0.7 * size),
-            b.near((0, 0, 0), 0.25 * size),
-            size * b.scale(0.015, 0.1),
-        )
+        start = b.near((0, 0, size), 0.7 * size)
+        heading = b.near((0, 0, 0), 0.25 * size)
+        radius = size * b.scale(0.015, 0.1)
         material = b.choice(materials)
         for _ in range(b.randint(2, 7)):
             heading = b.near(heading, 0.12 * size)
@@ -149,7 +170,9 @@ def boxes(b: Builder) -> None:
 
 
 def person(b: Builder) -> None:
-    top, legs, stride = b.material(), b.material(), b.uniform(0, 0.3)
+    top = b.material()
+    legs = b.material()
+    stride = b.uniform(0, 0.3)
     b.block((0, 0, 0.85), (0.26, 0.44, 0.65), top, ROUNDED)
     b.block((0, 0, 1.5), (0.2, 0.18, 0.25), b.material(), BALL)
     for side in (-1, 1):
@@ -159,7 +182,8 @@ def person(b: Builder) -> None:
 
 def wall_fitting(b: Builder) -> None:
     """A picture, door, window, curtain or cupboard, on a wall at x = 0."""
-    kind, width = b.random(), b.scale(0.4, 1.8)
+    kind = b.random()
+    width = b.scale(0.4, 1.8)
     if kind < 0.15:
         cloth = b.material()
         for fold in range(int(width / 0.12) + 3):
@@ -169,13 +193,21 @@ def wall_fitting(b: Builder) -> None:
         b.block((0.1, 0, b.uniform(0.2, 1.7)), (b.scale(0.1, 0.6), width, b.scale(0.05, 0.7)), b.material())
         return
     if kind < 0.5:
-        width, bottom, top, pane = b.uniform(0.8, 1.2), 0.0, 2.05, b.material()
+        width = b.uniform(0.8, 1.2)
+        bottom = 0.0
+        top = 2.05
+        pane = b.material()
     elif kind < 0.7:
-        bottom, top, pane = 0.9, b.uniform(1.8, 2.3), b.material(albedo=b.uniform(0.5, 3), echo=b.chance(0.3))
+        bottom = 0.9
+        top = b.uniform(1.8, 2.3)
+        pane = b.material(albedo=b.uniform(0.5, 3), echo=b.chance(0.3))
     else:
         bottom = b.uniform(1, 1.6)
-        top, pane = bottom + b.scale(0.25, 1), b.material("print", b.scale(0.7, 3))
-    frame, bar, relief = b.material(), b.scale(0.015, 0.06), b.scale(0.02, 0.1)
+        top = bottom + b.scale(0.25, 1)
+        pane = b.material("print", b.scale(0.7, 3))
+    frame = b.material()
+    bar = b.scale(0.015, 0.06)
+    relief = b.scale(0.02, 0.1)
     b.block((0, 0, bottom), (0.02, width, top - bottom), pane)
     for side, z in ((-1, bottom), (1, top)):
         b.solid((0, side * width / 2, (bottom + top) / 2), (relief, bar, (top - bottom) / 2), frame)

@@ -9,7 +9,9 @@ from celloc.simulator.solids import BOX, CYLINDER, DOME, Builder
 
 
 def _rack(b: Builder) -> None:
-    steel, beam, pitch = b.material(), b.material(), b.uniform(0.9, 1.4)
+    steel = b.material()
+    beam = b.material()
+    pitch = b.uniform(0.9, 1.4)
     for x in (-0.4, 0.4):
         for y in (-1.2, 1.2):
             b.block((x, y, 0), (0.08, 0.08, 3 * pitch), steel)
@@ -23,7 +25,9 @@ def _rack(b: Builder) -> None:
 
 
 def _stairs(b: Builder) -> None:
-    steps, width, stone = b.randint(4, 10), b.uniform(1, 2.2), b.material()
+    steps = b.randint(4, 10)
+    width = b.uniform(1, 2.2)
+    stone = b.material()
     for step in range(steps):
         b.block((0, 0.28 * (step - steps / 2), 0), (width, 0.28, 0.17 * (step + 1)), stone)
     b.rod((width / 2, -0.14 * steps, 1), (width / 2, 0.14 * steps, 1 + 0.17 * steps), 0.025, b.material())
@@ -42,7 +46,10 @@ def warehouse(b: Builder, length: float) -> Route:
 
 
 def _pavilion(b: Builder) -> None:
-    stone, radius, height, count = b.material(), b.uniform(1.2, 2.2), b.uniform(2.3, 3.5), b.randint(4, 8)
+    stone = b.material()
+    radius = b.uniform(1.2, 2.2)
+    height = b.uniform(2.3, 3.5)
+    count = b.randint(4, 8)
     for i in range(count):
         with b.at(0, 0, 0, 2 * math.pi * i / count):
             b.block((radius, 0, 0), (0.22, 0.22, height), stone, CYLINDER)
@@ -55,7 +62,8 @@ def _containers(b: Builder) -> None:
 
 
 def plaza(b: Builder, length: float) -> Route:
-    route, end = Route(b.uniform(1.2, 2)), length + 50
+    route = Route(b.uniform(1.2, 2))
+    end = length + 50
     ground(b, b.material("tiles", b.scale(3, 12)))
     scatter(b, route, [_pavilion, _containers, _stairs, outdoor.tree], end / 2.5, (-10, end, -18, 18), 4.5)
     small: list[Thing] = [outdoor.pole, indoor.person, indoor.sofa, outdoor.street_fitting, _rack]
@@ -73,7 +81,8 @@ def corridor(b: Builder, length: float) -> Route:
 
 
 def motorway(b: Builder, length: float) -> Route:
-    end, half_road = length + 200, b.uniform(4, 8)
+    end = length + 200
+    half_road = b.uniform(4, 8)
     road(b, end, half_road)
     for side in (-1, 1):
         b.block((end / 2, side * half_road, 0), (end + 80, 0.4, b.uniform(0.6, 1)), b.material(echo=1))
@@ -83,7 +92,9 @@ def motorway(b: Builder, length: float) -> Route:
 
 def colonnade(b: Builder, length: float) -> Route:
     """Alike every metre or so along the route."""
-    route, stone, pitch = corridor(b, length), b.material(echo=1, contrast=0.05), b.uniform(0.7, 1)
+    route = corridor(b, length)
+    stone = b.material(echo=1, contrast=0.05)
+    pitch = b.uniform(0.7, 1)
     for i in range(-10, int((length + 80) / pitch)):
         for y in (-1.1, 1.1):
             b.block((i * pitch, y, 0), (0.2, 0.2, 2.4), stone)

@@ -47,7 +47,7 @@ def line(b: Builder, things: list[Thing], end: float, y: tuple[float, float], ga
     """A row of things along x, turned to face the middle."""
     x = -15 + b.uniform(0, gap[1])
     while x < end:
-        with b.at(x, b.uniform(*y), 0, math.pi * (y[0] < 0) + b.gauss(0, 0.04), movable=True):
+        with b.at(x, b.uniform(*y), 0, (math.pi if y[0] < 0 else 0) + b.gauss(0, 0.04), movable=True):
             b.choice(things)(b)
         x += b.scale(*gap)
 
@@ -61,7 +61,8 @@ def hall(
 ) -> None:
     ground(b, b.material())
     b.block((0, 0, height), (2 * half_x + 1, 2 * half_y + 1, 0.3), b.material(echo=1))
-    paint, skirting = b.material(echo=1), b.material()
+    paint = b.material(echo=1)
+    skirting = b.material()
     for side in range(4):
         away, along = (half_y, half_x) if side % 2 else (half_x, half_y)
         with b.at(0, 0, 0, side * math.pi / 2), b.at(-away, 0):
@@ -80,7 +81,9 @@ def road(b: Builder, end: float, half_width: float) -> None:
     ground(b, b.material(b.choice(["grain", "grain", "stains", "tiles"]), b.scale(3, 25), contrast=b.scale(0.08, 0.8)))
     paint = b.material(albedo=b.uniform(1, 1.8), contrast=0.1, echo=1)
     for _ in range(b.randint(0, 4)):
-        y, pitch, dash = b.uniform(-half_width, half_width), b.uniform(4, 12), b.choice([0.35, 0.5, 1.0])
+        y = b.uniform(-half_width, half_width)
+        pitch = b.uniform(4, 12)
+        dash = b.choice([0.35, 0.5, 1.0])
         for i in range(-2, int(end / pitch)):
             b.block((i * pitch, y, 0), (dash * pitch, 0.14, 0.003), paint)
     for _ in range(int(end / 15)):

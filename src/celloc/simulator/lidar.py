@@ -46,7 +46,8 @@ class Lidar:
         elevation = np.radians(np.linspace(self.lowest_degrees, self.highest_degrees, self.beams))[:, None]
         elevation = elevation + rng.normal(0, 0.1 * (elevation[1] - elevation[0]), elevation.shape)
         azimuth = np.arange(*azimuths, step) + rng.uniform(0, step, elevation.shape)
-        flat, up = np.cos(elevation), np.broadcast_to(np.sin(elevation), azimuth.shape)
+        flat = np.cos(elevation)
+        up = np.broadcast_to(np.sin(elevation), azimuth.shape)
         return np.stack([flat * np.cos(azimuth), flat * np.sin(azimuth), up], axis=-1).reshape(-1, 3)
 
     def measure(self, tracer: Tracer, origins: Array, directions: Array, rng: np.random.Generator) -> Array:

@@ -32,7 +32,8 @@ def single_sweep(
 ) -> Array:
     """One turn of a level LiDAR that is mounted near the camera."""
     forward = T_map_camera[:3, :3] @ view.rays(np.array([view.width, view.height]) / 2)
-    heading, half_angle = np.arctan2(forward[1], forward[0]), np.arctan(0.52 * view.width / view.fx)
+    heading = np.arctan2(forward[1], forward[0])
+    half_angle = np.arctan(0.52 * view.width / view.fx)
     tilt = Rotation.from_rotvec(rng.normal(0, 0.02, 3)).as_matrix()
     directions = lidar.directions(rng, (heading - half_angle, heading + half_angle)) @ tilt
     seen = directions @ T_map_camera[:3, :3]

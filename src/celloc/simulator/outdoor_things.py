@@ -7,7 +7,8 @@ from celloc.simulator.solids import BALL, BOX, CABIN, CYLINDER, DOME, ROUNDED, S
 
 
 def _wheels(b: Builder, axles: tuple[float, ...], half_track: float, radius: float) -> None:
-    tyre, hub = b.material(albedo=-2, contrast=0.1), b.material("print", 1.5)
+    tyre = b.material(albedo=-2, contrast=0.1)
+    hub = b.material("print", 1.5)
     for x in axles:
         for y in (-half_track, half_track):
             b.solid((x, y, radius), (radius, radius, 0.11), tyre, CYLINDER, (math.pi / 2, 0, 0))
@@ -17,13 +18,17 @@ def _wheels(b: Builder, axles: tuple[float, ...], half_track: float, radius: flo
 
 
 def car(b: Builder) -> None:
-    length, width, waist, roof = b.uniform(3.6, 4.9), b.uniform(1.6, 1.9), b.uniform(0.85, 1.1), b.uniform(0.45, 0.75)
+    length = b.uniform(3.6, 4.9)
+    width = b.uniform(1.6, 1.9)
+    waist = b.uniform(0.85, 1.1)
+    roof = b.uniform(0.45, 0.75)
     paint = b.material(
         "print", 6, contrast=b.uniform(0, 0.6), gloss=b.uniform(0.2, 1), echo=min(1, b.uniform(0.3, 2.5))
     )
     glass = b.material(albedo=b.uniform(-2.2, -0.5), gloss=b.uniform(0.3, 1.2), echo=b.random() ** 2)
     b.block((0, 0, 0.22), (length, width, waist - 0.22), paint, (1, 1, 1, 0, b.uniform(2, 2.6)))
-    shift, cabin = -b.uniform(0.02, 0.15) * length, b.uniform(0.6, 0.75) * length
+    shift = -b.uniform(0.02, 0.15) * length
+    cabin = b.uniform(0.6, 0.75) * length
     b.block((shift, 0, waist - 0.1), (cabin, 0.9 * width, roof), glass, CABIN)
     b.block((shift, 0, waist + roof - 0.15), (0.68 * cabin, 0.8 * width, 0.09), paint, ROUNDED)
     lights = b.material()
@@ -42,7 +47,9 @@ def car(b: Builder) -> None:
 
 
 def lorry(b: Builder) -> None:
-    length, width, paint = b.uniform(4, 9), b.uniform(1.9, 2.5), b.material()
+    length = b.uniform(4, 9)
+    width = b.uniform(1.9, 2.5)
+    paint = b.material()
     b.block(
         (-0.6, 0, b.uniform(0.5, 1)), (length - 1.4, width, b.uniform(0.8, 2.6)), paint, b.choice([BOX, BOX, ROUNDED])
     )
@@ -52,9 +59,13 @@ def lorry(b: Builder) -> None:
 
 
 def tree(b: Builder) -> None:
-    bark, leaves = b.material("grain", b.scale(1, 5), echo=1, gloss=0), foliage(b, b.scale(4, 14))
-    height, radius, leafy = b.uniform(1.8, 7), b.scale(0.06, 0.35), b.chance(0.75)
-    bend, fork = b.near((0, 0, height / 2), 0.04 * height), b.near((0, 0, height), 0.1 * height)
+    bark = b.material("grain", b.scale(1, 5), echo=1, gloss=0)
+    leaves = foliage(b, b.scale(4, 14))
+    height = b.uniform(1.8, 7)
+    radius = b.scale(0.06, 0.35)
+    leafy = b.chance(0.75)
+    bend = b.near((0, 0, height / 2), 0.04 * height)
+    fork = b.near((0, 0, height), 0.1 * height)
     b.rod((0, 0, -0.3), bend, radius, bark)
     b.rod(bend, fork, 0.85 * radius, bark)
     if leafy and b.chance(0.2):
@@ -72,7 +83,8 @@ def tree(b: Builder) -> None:
 
 
 def bush(b: Builder) -> None:
-    leaves, size = foliage(b, b.scale(7, 20))._replace(gaps=b.uniform(0.35, 0.6)), b.scale(0.3, 1.3)
+    leaves = foliage(b, b.scale(7, 20))._replace(gaps=b.uniform(0.35, 0.6))
+    size = b.scale(0.3, 1.3)
     for _ in range(b.randint(1, 4)):
         half = (size * b.uniform(0.7, 2), size * b.uniform(0.6, 1), size * b.uniform(0.6, 1.3))
         b.solid(b.near((0, 0, 0.5 * size), 0.5 * size), half, leaves, b.choice([BALL, BALL, ROUNDED]))
@@ -80,12 +92,14 @@ def bush(b: Builder) -> None:
 
 def pole(b: Builder) -> None:
     """A post, with signs, a lamp or traffic lights; an arm reaches along -y."""
-    height, metal = b.scale(1, 9), b.material()
+    height = b.scale(1, 9)
+    metal = b.material()
     b.rod((0, 0, 0), (0, 0, height), b.scale(0.03, 0.06) * (1 + height / 6), metal)
     arm = b.uniform(1, 6) if height > 4.5 and b.chance(0.6) else 0
     if arm:
         b.rod((0, 0, height - 0.3), (0, -arm, height), 0.05, metal)
-    for _ in range(b.randint(0, 3) * (height > 2)):
+    signs = b.randint(0, 3)
+    for _ in range(signs if height > 2 else 0):
         centre = (0.1, -b.uniform(0.3, 1) * arm, height - b.uniform(0.2, 0.5 if arm else 1.3))
         half = (b.scale(0.15, 0.6), b.scale(0.15, 0.6), b.scale(0.02, 0.15))
         b.solid(centre, half, b.material("print", 2), b.choice([BOX, BOX, CYLINDER]), (0, math.pi / 2, 0))
@@ -93,12 +107,17 @@ def pole(b: Builder) -> None:
 
 def fence(b: Builder) -> None:
     """A wall, hedge, railing or row of bollards along x."""
-    length, height, material, kind = b.uniform(4, 20), b.uniform(0.5, 1.9), b.material(), b.random()
+    length = b.uniform(4, 20)
+    height = b.uniform(0.5, 1.9)
+    material = b.material()
+    kind = b.random()
     if kind < 0.35:
         solid = material if kind < 0.22 else foliage(b, 14)._replace(gaps=0.4)
         b.block((0, 0, 0), (length, b.uniform(0.2, 0.9), height), solid)
         return
-    pitch, thickness, shape = b.scale(0.3, 2.5), b.scale(0.04, 0.3), b.choice([BOX, CYLINDER])
+    pitch = b.scale(0.3, 2.5)
+    thickness = b.scale(0.04, 0.3)
+    shape = b.choice([BOX, CYLINDER])
     for i in range(int(length / pitch) + 1):
         b.block((i * pitch - length / 2, 0, 0), (thickness, thickness, height), material, shape)
     for i in range(b.randint(0, 3)):
@@ -113,7 +132,8 @@ def street_fitting(b: Builder) -> None:
 
 
 def rock(b: Builder) -> None:
-    size, stone = b.scale(0.15, 1.1), b.material("grain")
+    size = b.scale(0.15, 1.1)
+    stone = b.material("grain")
     if b.chance(0.3):
         b.rod(b.near((-2, 0, 0.2), 0.4), b.near((2, 0, 0.3), 0.5), 0.25 * size, stone)
         return
@@ -123,10 +143,13 @@ def rock(b: Builder) -> None:
 
 def building(b: Builder, width: float) -> None:
     """Its front is on y = 0, and it lies toward +y."""
-    storeys, depth = int(b.scale(1, 10)), b.uniform(6, 14)
-    height, modelled = storeys * 3 + b.uniform(-0.4, 0.8), b.chance(0.65)
+    storeys = int(b.scale(1, 10))
+    depth = b.uniform(6, 14)
+    height = storeys * 3 + b.uniform(-0.4, 0.8)
+    modelled = b.chance(0.65)
     wall = b.material() if modelled else b.material("windows", b.uniform(8, 14), contrast=b.uniform(0.6, 1.8))
-    wall, trim = wall._replace(echo=1), b.material()
+    wall = wall._replace(echo=1)
+    trim = b.material()
     b.block((0, depth / 2, 0), (width, depth, height), wall)
     if modelled:
         _facade(b, width, storeys, wall, trim)
@@ -137,7 +160,7 @@ def building(b: Builder, width: float) -> None:
         if height > 0.48 * depth:
             b.solid((0, depth / 2, height), half, b.material("tiles"), BOX, (math.pi / 4, 0, 0))
     for _ in range(b.randint(0, 4)):
-        foot = (b.uniform(-0.45, 0.45) * width, 0, b.uniform(0, height) * b.chance(0.6))
+        foot = (b.uniform(-0.45, 0.45) * width, 0, b.sometimes(b.uniform(0, height), 0.6))
         b.block(foot, (b.scale(0.1, 4), b.scale(0.2, 2.5), b.scale(0.2, 3)), b.choice([wall, trim, b.material()]))
 
 
@@ -149,8 +172,10 @@ def tower(b: Builder) -> None:
 
 def _facade(b: Builder, width: float, storeys: int, wall: Material, trim: Material) -> None:
     """Piers and bands in front of dark panes, which leaves real recesses."""
-    bays, relief = max(1, int(width / b.uniform(2, 4.5))), b.scale(0.1, 0.7)
-    pier, band = b.uniform(0.2, 0.65) * width / bays, b.uniform(0.6, 1.7)
+    bays = max(1, int(width / b.uniform(2, 4.5)))
+    relief = b.scale(0.1, 0.7)
+    pier = b.uniform(0.2, 0.65) * width / bays
+    band = b.uniform(0.6, 1.7)
     panes = b.material(albedo=wall.albedo - b.uniform(0.3, 2), gloss=b.random(), echo=min(1, b.uniform(0, 1.8)))
     b.block((0, 0, 0.1), (width - 0.1, 0.04, storeys * 3 - 0.6), panes)
     for i in range(bays + 1):

@@ -29,7 +29,8 @@ class Tracer:
         `swell` grows every solid by that many metres, as the width of a laser beam does.
         """
         origins, directions = (np.array(a, np.float32, order="C") for a in np.broadcast_arrays(origins, directions))
-        distances, hits = np.empty(len(directions), np.float32), np.empty(len(directions), np.int64)
+        distances = np.empty(len(directions), np.float32)
+        hits = np.empty(len(directions), np.int64)
         tree = self._boxes, self._links, self.solids, np.empty(256, np.int64)
         _cast(distances, hits, origins, directions, sensor, float(swell), *tree)
         return distances, hits
@@ -38,20 +39,27 @@ class Tracer:
 @compiled
 def _build_tree(boxes: Array, links: Array, order: Array, bounds: Array, keys: Array, sides: Array) -> None:
     """A leaf's link is its first solid and their count; a branch's is its first child and 0."""
-    links[0, 1], node, nodes = len(order), 0, 1
+    links[0, 1] = len(order)
+    node = 0
+    nodes = 1
     while node < nodes:
-        first, count = links[node, 0], links[node, 1]
-        best_cost, best_key, best_cut = np.inf, -1, 0.0
+        first = links[node, 0]
+        count = links[node, 1]
+        best_cost = np.inf
+        best_key = -1
+        best_cut = 0.0
         for key in range(4):
             low, high = np.inf, -np.inf
             for i in range(first, first + count):
-                low, high = min(low, keys[order[i], key]), max(high, keys[order[i], key])
-            cut, below = (low + high) / 2, 0
+                low = min(low, keys[order[i], key])
+                high = max(high, keys[order[i], key])
+            cut = (low + high) / 2
+            below = 0
             for axis in range(3):
                 sides[0, axis] = sides[1, axis] = 1e9
                 sides[0, axis + 3] = sides[1, axis + 3] = -1e9
             for i in range(first, first + count):
-                side = int(keys[order[i], key] > cut)
+                side = 1 if keys[order[i], key] > cut else 0
                 below += 1 - side
                 for axis in range(3):
                     sides[side, axis] = min(sides[side, axis], bounds[order[i], axis])
@@ -65,16 +73,21 @@ def _build_tree(boxes: Array, links: Array, order: Array, bounds: Array, keys: A
                     face = (sides[side, axis + 3] - sides[side, axis]) * (sides[side, other + 3] - sides[side, other])
                     cost += face * (count - below if side else below)
             if 0 < below < count and count > _LEAF_SOLIDS and cost < best_cost:
-                best_cost, best_key, best_cut = cost, key, cut
+                best_cost = cost
+                best_key = key
+                best_cut = cut
         if best_key >= 0:
             middle = first
             for i in range(first, first + count):
                 if keys[order[i], best_key] <= best_cut:
                     order[i], order[middle] = order[middle], order[i]
                     middle += 1
-            links[nodes, 0], links[nodes, 1] = first, middle - first
-            links[nodes + 1, 0], links[nodes + 1, 1] = middle, first + count - middle
-            links[node, 0], links[node, 1] = nodes, 0
+            links[nodes, 0] = first
+            links[nodes, 1] = middle - first
+            links[nodes + 1, 0] = middle
+            links[nodes + 1, 1] = first + count - middle
+            links[node, 0] = nodes
+            links[node, 1] = 0
             nodes += 2
         node += 1
 
@@ -92,63 +105,75 @@ def _cast(
     solids: Array,
     stack: Array,
 ) -> None:
-    one, tiny = np.float32(1), np.float32(1e-12)
+    one = np.float32(1)
+    tiny = np.float32(1e-12)
     for ray in range(len(directions)):
         origin = origins[ray, 0], origins[ray, 1], origins[ray, 2]
         direction = directions[ray, 0], directions[ray, 1], directions[ray, 2]
         inverse = one / (direction[0] + tiny), one / (direction[1] + tiny), one / (direction[2] + tiny)
-        best, hit, stack[0], depth = np.float32(MISS), -1, 0, 1
+        best = np.float32(MISS)
+        hit = -1
+        stack[0] = 0
+        depth = 1
         while depth:
             depth -= 1
-            first, count = links[stack[depth], 0], links[stack[depth], 1]
+            first = links[stack[depth], 0]
+            count = links[stack[depth], 1]
             for index in range(first, first + count):
                 if solids[index]["seen_by"] & sensor:
                     distance = _solid_distance(solids[index], origin, direction, swell, float(best))
                     if distance < best:
-                        best, hit = np.float32(distance), index
+                        best = np.float32(distance)
+                        hit = index
             if count == 0:
-                left, right = (
-                    _box_distance(boxes, first, origin, inverse),
-                    _box_distance(boxes, first + 1, origin, inverse),
-                )
-                nearer = int(right < left)
+                left = _box_distance(boxes, first, origin, inverse)
+                right = _box_distance(boxes, first + 1, origin, inverse)
+                nearer = 1 if right < left else 0
                 stack[depth] = first + 1 - nearer
-                depth += int(max(left, right) < best)
+                depth += 1 if max(left, right) < best else 0
                 stack[depth] = first + nearer
-                depth += int(min(left, right) < best)
-        distances[ray], hits[ray] = best, hit
+                depth += 1 if min(left, right) < best else 0
+        distances[ray] = best
+        hits[ray] = hit
 
 
 @compiled
 def _box_distance(boxes: Array, node: int, origin: tuple, inverse: tuple) -> float:
-    enter, leave = np.float32(0), np.float32(MISS)
+    enter = np.float32(0)
+    leave = np.float32(MISS)
     for axis in range(3):
-        low, high = (
-            (boxes[node, axis] - origin[axis]) * inverse[axis],
-            (boxes[node, axis + 3] - origin[axis]) * inverse[axis],
-        )
-        enter, leave = max(enter, min(low, high)), min(leave, max(low, high))
+        low = (boxes[node, axis] - origin[axis]) * inverse[axis]
+        high = (boxes[node, axis + 3] - origin[axis]) * inverse[axis]
+        enter = max(enter, min(low, high))
+        leave = min(leave, max(low, high))
     return enter if enter <= leave else np.float32(MISS)  # type: ignore[return-value]
 
 
 @compiled
 def _solid_distance(solid: np.void, origin: tuple, direction: tuple, swell: float, limit: float) -> float:
-    axes, shape = solid["axes"], solid["shape"]
+    axes = solid["axes"]
+    shape = solid["shape"]
     x, y, z = origin[0] - solid["centre"][0], origin[1] - solid["centre"][1], origin[2] - solid["centre"][2]
-    enter, leave = -MISS, float(limit)
-    square, linear, constant = 0.0, 0.0, -float(shape[4])
+    enter = -MISS
+    leave = float(limit)
+    square = 0.0
+    linear = 0.0
+    constant = -float(shape[4])
     for axis in range(3):
         scale = 1.0 / (solid["half"][axis] + swell)
         start = (axes[axis, 0] * x + axes[axis, 1] * y + axes[axis, 2] * z) * scale
         step = (axes[axis, 0] * direction[0] + axes[axis, 1] * direction[1] + axes[axis, 2] * direction[2]) * scale
         inverse = 1.0 / (step + 1e-15)
-        enter, leave = max(enter, -start * inverse - abs(inverse)), min(leave, -start * inverse + abs(inverse))
+        enter = max(enter, -start * inverse - abs(inverse))
+        leave = min(leave, -start * inverse + abs(inverse))
         square += shape[axis] * step * step
-        linear += shape[axis] * start * step + (axis == 2) * 0.5 * shape[3] * step
-        constant += shape[axis] * start * start + (axis == 2) * shape[3] * start
+        taper = shape[3] if axis == 2 else 0.0
+        linear += shape[axis] * start * step + 0.5 * taper * step
+        constant += shape[axis] * start * start + taper * start
     if square > 1e-12 and enter < leave:
         root = np.sqrt(max(0.0, linear * linear - square * constant))
-        enter, leave = max(enter, (-linear - root) / square), min(leave, (-linear + root) / square)
+        enter = max(enter, (-linear - root) / square)
+        leave = min(leave, (-linear + root) / square)
     if enter >= leave or enter < 0.01:
         return MISS
     if solid["gaps"] == 0:

@@ -49,7 +49,9 @@ class SensorModel:
 
 class EventSensor:
     def __init__(self, model: SensorModel, width: int, height: int, rng: np.random.Generator) -> None:
-        self._model, self._width, self._rng = model, width, rng
+        self._model = model
+        self._width = width
+        self._rng = rng
         pixels = width * height
         self._thresholds = model.threshold * np.exp(model.mismatch * rng.standard_normal(pixels, np.float32))
         self._above_reference = self._thresholds * (1.4 * rng.random(pixels, np.float32) - 0.7)
@@ -59,7 +61,9 @@ class EventSensor:
 
     def watch(self, frames: Iterable[Array], start_us: int, end_us: int) -> Events:
         """The events, not yet in order of time, for frames that are evenly spaced over the interval."""
-        model, rng, duration = self._model, self._rng, end_us - start_us
+        model = self._model
+        rng = self._rng
+        duration = end_us - start_us
         crossings = np.empty((3, _MAX_EVENTS_PER_FRAME * len(self._thresholds)), np.float32)
         parts = []
         frames = [frame.ravel() for frame in frames]

@@ -31,7 +31,8 @@ class Lighting:
 
     @classmethod
     def random(cls, rng: np.random.Generator, indoors: bool) -> "Lighting":
-        azimuth, elevation = rng.uniform(0, 2 * np.pi), rng.uniform(0.25, 1.3)
+        azimuth = rng.uniform(0, 2 * np.pi)
+        elevation = rng.uniform(0.25, 1.3)
         sun = 3e3 * np.array([np.cos(azimuth), np.sin(azimuth), np.tan(elevation)])
         return cls(
             source=rng.uniform([-1.5, -1.5, 1.9], [1.5, 1.5, 2.2]) if indoors else sun,
@@ -52,7 +53,9 @@ def photograph(
     origin = T_map_camera[:3, 3].astype(np.float32)
     directions = rays.reshape(-1, 3) @ T_map_camera[:3, :3].T.astype(np.float32)
     depth, hits = tracer.cast(origin, directions, CAMERA)
-    ambient, direct, towards = np.empty_like(depth), np.empty_like(depth), np.empty_like(directions)
+    ambient = np.empty_like(depth)
+    direct = np.empty_like(depth)
+    towards = np.empty_like(directions)
     surface = origin + directions * (depth[:, None] - np.float32(0.01))
     light = (*map(float, lighting.source), lighting.strength, lighting.sky, lighting.dapple)
     _shade(ambient, direct, towards, surface, directions, depth, hits, tracer.solids, atlas(), light, 1 / camera.fx)
@@ -85,12 +88,15 @@ def _shade(
     pixel_angle: float,
 ) -> None:
     """Brightness under ambient light and under the source, and the direction of the source."""
-    strength, sky, dapple = light[3], light[4], light[5]
+    strength = light[3]
+    sky = light[4]
+    dapple = light[5]
     for i in range(len(hits)):
         dx, dy, dz = directions[i, 0], directions[i, 1], directions[i, 2]
         if hits[i] < 0:
             clouds = texture_at(images, 0, 40.0 * (dx + dy), 90.0 * dz, 0.0)
-            ambient[i], direct[i] = np.exp(sky + 0.15 * clouds), 0
+            ambient[i] = np.exp(sky + 0.15 * clouds)
+            direct[i] = 0
             continue
         solid = solids[hits[i]]
         x, y, z = surface[i, 0] + 0.01 * dx, surface[i, 1] + 0.01 * dy, surface[i, 2] + 0.01 * dz
@@ -106,13 +112,16 @@ def _shade(
             albedo += solid["gloss"] * (1.5 * scenery + 1.5 * min(1.0, max(0.0, 8 * mirrored[1] - 1)))
         lx, ly, lz = light[0] - x, light[1] - y, light[2] - z
         inverse = 1 / np.sqrt(lx * lx + ly * ly + lz * lz)
-        towards[i, 0], towards[i, 1], towards[i, 2] = lx * inverse, ly * inverse, lz * inverse
+        towards[i, 0] = lx * inverse
+        towards[i, 1] = ly * inverse
+        towards[i, 2] = lz * inverse
         lit = strength * max(0.0, nx * lx + ny * ly + nz * lz) * inverse
         if dapple > 0:
             overhead = texture_at(images, VARIANTS + 1, 9 * (x + 0.5 * z), 9 * (y + 0.3 * z), 9 * footprint)
             lit *= 1 - dapple * min(1.0, max(0.0, 1.5 * overhead + 0.3))
         reflectance = np.exp(albedo)
-        ambient[i], direct[i] = reflectance * (0.65 + 0.3 * nz + 0.1 * nx), reflectance * lit
+        ambient[i] = reflectance * (0.65 + 0.3 * nz + 0.1 * nx)
+        direct[i] = reflectance * lit
 
 
 @compiled
@@ -160,7 +169,9 @@ def _pattern(solid: np.void, images: Array, point: tuple, s: float, t: float, fo
 @compiled
 def _normal_and_coordinates(solid: np.void, x: float, y: float, z: float) -> tuple[float, float, float, float, float]:
     """The outward normal at a point of the surface, and that point's place in the texture, in metres."""
-    axes, half, shape = solid["axes"], solid["half"], solid["shape"]
+    axes = solid["axes"]
+    half = solid["half"]
+    shape = solid["shape"]
     x, y, z = x - solid["centre"][0], y - solid["centre"][1], z - solid["centre"][2]
     a = axes[0, 0] * x + axes[0, 1] * y + axes[0, 2] * z
     b = axes[1, 0] * x + axes[1, 1] * y + axes[1, 2] * z
@@ -168,7 +179,9 @@ def _normal_and_coordinates(solid: np.void, x: float, y: float, z: float) -> tup
     to_a, to_b, to_c = half[0] - abs(a), half[1] - abs(b), half[2] - abs(c)
     to_face = min(to_a, min(to_b, to_c))
     if shape[0] == 0 or to_face < 1e-3:
-        na, nb, nc = a * (to_a == to_face), b * (to_b == to_face), c * (to_c == to_face)
+        na = a if to_a == to_face else 0.0
+        nb = b if to_b == to_face else 0.0
+        nc = c if to_c == to_face else 0.0
     else:
         na, nb = shape[0] * a / half[0] ** 2, shape[1] * b / half[1] ** 2
         nc = (shape[2] * c / half[2] + shape[3] / 2) / half[2]

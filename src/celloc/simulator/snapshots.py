@@ -118,7 +118,8 @@ def _random_view(tracer: Tracer, route: Route, camera: Camera, flying: bool, rng
     position = position + rng.uniform(-1, 1, 3) * ([0.3, 0.3, 0.3] if route.indoors else [0, 1, 0.3])
     pitch = rng.normal(-0.15, 0.17) if route.indoors else rng.normal(-0.04, 0.07)
     if flying:
-        position[2], pitch = rng.uniform(6, 20), -rng.uniform(0.5, np.pi / 2)
+        position[2] = rng.uniform(6, 20)
+        pitch = -rng.uniform(0.5, np.pi / 2)
     roll = rng.uniform(-np.pi, np.pi) if rng.random() < 0.04 else rng.normal(0, 0.09 if route.indoors else 0.04)
     T_body_camera = offset_pose(np.array([0, 0, 0, pitch, rng.normal(0, 0.45), 0])) @ offset_pose(np.r_[[0] * 5, roll])
     T_map_camera = level_camera(position, heading) @ T_body_camera

@@ -23,7 +23,8 @@ DOME: Shape = (1, 1, 0, 0.5, 0.5)
 CABIN: Shape = (1, 0.6, 0, 0.6, 1.05)
 SHAPES = (BOX, BOX, CYLINDER, BALL, ROUNDED, DOME)
 
-CAMERA, LIDAR = 1, 2
+CAMERA = 1
+LIDAR = 2
 
 SOLID = np.dtype(
     [
@@ -73,6 +74,10 @@ class Builder(random.Random):
     def chance(self, probability: float) -> bool:
         return self.random() < probability
 
+    def sometimes(self, value: float, probability: float) -> float:
+        """The value, or else 0."""
+        return value if self.chance(probability) else 0.0
+
     def material(self, pattern: str = "", metres: float = 0.0, **fixed: float) -> Material:
         """A random material; `metres` is the size at which its pattern repeats."""
         plain = not pattern and self.chance(0.45)
@@ -82,7 +87,7 @@ class Builder(random.Random):
             "contrast": self.scale(0.02, 0.2) if plain else self.scale(0.2, 1.4),
             "texels_per_metre": SIZE / (metres or self.scale(0.8, 10)),
             "grain": self.scale(0.02, 0.4),
-            "gloss": self.uniform(0.1, 0.8) * self.chance(0.15),
+            "gloss": self.sometimes(self.uniform(0.1, 0.8), 0.15),
             "echo": self.uniform(0, 0.7) if self.chance(0.04) else 1.0,
         }
         return Material(texture, **(drawn | fixed))
@@ -97,7 +102,8 @@ class Builder(random.Random):
             seen_by = self.choice([CAMERA, LIDAR])
         if not mapped:
             seen_by = CAMERA
-        cos, sin = math.cos(turn), math.sin(turn)
+        cos = math.cos(turn)
+        sin = math.sin(turn)
         self._frame = (left + cos * x - sin * y, forward + sin * x + cos * y, up + z, turn + yaw, seen_by)
         yield
         self._frame = outer
@@ -128,7 +134,9 @@ class Builder(random.Random):
         frames = Rotation.from_rotvec(yaw * [0, 0, 1])
         solids = np.zeros(len(origin), SOLID)
         solids["axes"] = (frames * Rotation.from_euler("xyz", angles)).as_matrix().mT
-        solids["centre"], solids["half"], solids["shape"] = origin + frames.apply(centre), half, shape
+        solids["centre"] = origin + frames.apply(centre)
+        solids["half"] = half
+        solids["shape"] = shape
         solids["seen_by"] = seen_by[:, 0]
         for name, column in zip(Material._fields, material.T, strict=True):
             solids[name] = column

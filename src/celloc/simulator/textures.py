@@ -39,12 +39,16 @@ def _tiles(rng: np.random.Generator) -> Array:
     y, x = np.mgrid[:SIZE, :SIZE]
     x = (x + rng.integers(2) * (y // height % 2) * width // 2) % SIZE
     joint = np.minimum(x % width, y % height) < rng.integers(1, 3)
-    return rng.random((16, 16))[y // height, x // width] * rng.uniform(0.1, 0.8) - joint * rng.uniform(0.3, 1)
+    return rng.random((16, 16))[y // height, x // width] * rng.uniform(0.1, 0.8) - np.where(
+        joint, rng.uniform(0.3, 1), 0
+    )
 
 
 def _windows(rng: np.random.Generator) -> Array:
     image = np.zeros((SIZE, SIZE))
-    width, height, frame = rng.integers(14, 56), rng.integers(22, 50), rng.integers(1, 4)
+    width = rng.integers(14, 56)
+    height = rng.integers(22, 50)
+    frame = rng.integers(1, 4)
     for top in range(6, SIZE, 64):
         image[top - 6 : top - 3] = rng.uniform(-0.4, 0.4)
         for left in range(4, SIZE, 64):
@@ -106,7 +110,8 @@ def texture_at(images: Array, index: int, s: float, t: float, footprint: float) 
     s, t = s / (1 << level) + 1e6, t / (1 << level) + 1e6
     x, y = int(s), int(t)
     s, t = s - x, t - y
-    left, right = 2 * (SIZE - size) + (x & size - 1), 2 * (SIZE - size) + (x + 1 & size - 1)
+    left = 2 * (SIZE - size) + (x & size - 1)
+    right = 2 * (SIZE - size) + (x + 1 & size - 1)
     top, bottom = y & size - 1, y + 1 & size - 1
     upper = images[index, top, left] * (1 - s) + images[index, top, right] * s
     return upper * (1 - t) + (images[index, bottom, left] * (1 - s) + images[index, bottom, right] * s) * t

@@ -11,12 +11,15 @@ _BEYOND_ROUTE = 70.0
 
 
 def room(b: Builder, length: float) -> Route:
-    half_x, half_y, height = b.scale(3, 7), b.scale(2.6, 5), b.uniform(2.4, 3.8)
+    half_x = b.scale(3, 7)
+    half_y = b.scale(2.6, 5)
+    height = b.uniform(2.4, 3.8)
     route = Route(b.uniform(1.3, 1.7), True, min(half_x, half_y) - 1.6)
     tall: list[Thing] = [indoor.cabinet, indoor.shelves, indoor.lamp, indoor.plant, indoor.machine, indoor.person]
     low: list[Thing] = [indoor.table, indoor.table, indoor.chair, indoor.sofa, indoor.boxes, indoor.trinket]
     hall(b, half_x, half_y, height, b.uniform(0.25, 0.6), [*tall, *low, indoor.cabinet, indoor.cabinet])
-    area, crowd = (-half_x, half_x, -half_y, half_y), half_x * half_y * b.scale(0.25, 1)
+    area = (-half_x, half_x, -half_y, half_y)
+    crowd = half_x * half_y * b.scale(0.25, 1)
     scatter(b, route, low, crowd, area, 0.3)
     scatter(b, route, tall, crowd / 2, area, 1.2)
     for _ in range(b.randint(0, 6)):
@@ -27,7 +30,8 @@ def room(b: Builder, length: float) -> Route:
 
 
 def _bridge(b: Builder, x: float, half_span: float) -> None:
-    concrete, height = b.material(echo=1), b.uniform(4.5, 7)
+    concrete = b.material(echo=1)
+    height = b.uniform(4.5, 7)
     with b.at(x, 0, 0, b.gauss(0, 0.2)):
         b.block((0, 0, height), (b.scale(0.4, 9), 5 * half_span, b.uniform(0.5, 1.6)), concrete)
         for side in (-1, 1):
@@ -45,23 +49,28 @@ def _downtown(b: Builder, end: float, half_road: float) -> None:
             outdoor.car(b)
     paint = b.material(albedo=b.uniform(0.8, 1.8), contrast=0.3, echo=1)
     for _ in range(b.randint(0, 3)):
-        x, pitch, length = b.uniform(0, end / 2), b.uniform(0.8, 1.5), b.uniform(1, 5)
+        x = b.uniform(0, end / 2)
+        pitch = b.uniform(0.8, 1.5)
+        length = b.uniform(1, 5)
         for i in range(int(2 * half_road / pitch)):
             b.block((x, i * pitch - half_road, 0), (length, pitch / 2, 0.004), paint)
 
 
 def street(b: Builder, length: float) -> Route:
-    end, half_road = length + _BEYOND_ROUTE, b.uniform(3.4, 8)
+    end = length + _BEYOND_ROUTE
+    half_road = b.uniform(3.4, 8)
     road(b, end, half_road)
     vehicles: list[Thing] = [*[outdoor.car] * 5, outdoor.lorry]
     kerbside: list[Thing] = [outdoor.pole, outdoor.pole, outdoor.tree, outdoor.street_fitting, indoor.person]
     for side in (-1, 1):
-        front, built = half_road + b.scale(1.2, 12), b.choice([0.2, 0.8, 1, 1])
+        front = half_road + b.scale(1.2, 12)
+        built = b.choice([0.2, 0.8, 1, 1])
         b.block((end / 2, side * (half_road + 40), 0), (end + 80, 80, b.uniform(0.02, 0.17)), b.material(echo=1))
         x = -25.0
         while x < end:
             width = b.scale(5, 24)
-            y, yaw = side * (front + b.scale(0.1, 5)), math.pi * (side < 0) + b.gauss(0, 0.05)
+            y = side * (front + b.scale(0.1, 5))
+            yaw = (math.pi if side < 0 else 0) + b.gauss(0, 0.05)
             with b.at(x + width / 2, y, 0, yaw, mapped=b.chance(0.93)):
                 if b.chance(built):
                     outdoor.building(b, width)
@@ -85,7 +94,8 @@ def street(b: Builder, length: float) -> Route:
 
 
 def forest(b: Builder, length: float) -> Route:
-    route, end = Route(b.uniform(0.7, 2.2)), length + 45
+    route = Route(b.uniform(0.7, 2.2))
+    end = length + 45
     soil = b.material("grain", b.scale(2, 10), contrast=b.uniform(0.4, 1.5), echo=1)
     ground(b, soil)
     for _ in range(int(end / 4)):
@@ -99,7 +109,8 @@ def forest(b: Builder, length: float) -> Route:
 
 def yard(b: Builder, length: float) -> Route:
     """Nameless machines and everything else, mixed."""
-    route, end = Route(b.uniform(0.8, 2)), length + 22
+    route = Route(b.uniform(0.8, 2))
+    end = length + 22
     ground(b, b.material())
     things: list[Thing] = [lambda b: indoor.machine(b, b.scale(0.5, 1.6))] * 4
     things += [outdoor.car, outdoor.pole, outdoor.street_fitting, outdoor.bush, indoor.boxes, indoor.table]

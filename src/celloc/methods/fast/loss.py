@@ -55,7 +55,8 @@ def _project(matrices: Tensor, points: Tensor) -> Tensor:
 def _log_ratios(descriptors: Tensor, features: Tensor, chosen: Tensor, places: Tensor, level: int) -> Tensor:
     """(B, N, poses): each point's log likelihood ratio at its places, the first of which is the true one."""
     batch, rows, columns, channels = features.shape
-    truth, inside = places[:, :, 0], ((places > -0.5) & (places < places.new_tensor([columns, rows]) - 0.5)).all(-1)
+    truth = places[:, :, 0]
+    inside = ((places > -0.5) & (places < places.new_tensor([columns, rows]) - 0.5)).all(-1)
     if level == COARSE:
         logits = (descriptors @ features.flatten(1, 2).mT).unflatten(-1, (rows, columns))
         # The prior is the one that the crops were drawn from, so that a point's place in its image earns nothing.
@@ -71,7 +72,8 @@ def _log_ratios(descriptors: Tensor, features: Tensor, chosen: Tensor, places: T
         index = first[..., None] + (steps[:, None] * columns + steps).flatten()
         windows = features.reshape(-1, channels).index_select(0, index.flatten()).view(*index.shape, channels)
         logits = (descriptors[:, :, None] @ windows.mT).view(batch, -1, _FINE_WINDOW, _FINE_WINDOW)
-        places, centres = places - corners[:, :, None], middles - corners
+        places = places - corners[:, :, None]
+        centres = middles - corners
     grid = places / (places.new_tensor(logits.shape[:1:-1]) - 1) * 2 - 1
     found = F.grid_sample(logits.flatten(0, 1)[:, None], grid.flatten(0, 1)[:, None], "bilinear", "border", True)
     found = found.view(places.shape[:3])

@@ -12,7 +12,8 @@ from celloc.methods.fast.settings import FastSettings
 def _convolution(inputs: int, outputs: int, halve: bool = False, activate: bool = True) -> nn.Sequential:
     # An even kernel keeps a halved image centred on the pixels that it stands for.
     convolution = nn.Conv2d(inputs, outputs, 4 if halve else 3, 2 if halve else 1, 1, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), *[nn.ReLU(inplace=True)] * activate)
+    layers = nn.Sequential(convolution, nn.BatchNorm2d(outputs))
+    return layers.append(nn.ReLU(inplace=True)) if activate else layers
 
 
 def _residual(channels: int) -> nn.Sequential:
