@@ -86,7 +86,7 @@ class BagWriter:
         return self
 
     def add_camera(self, topic="/cam/camera_info", camera=CAMERA):
-        matrix = np.array([camera.fx, 0, camera.cx, 0, camera.fy, camera.cy, 0, 0, 1])
+        matrix = np.array([camera.fx, 0, camera.cx, 0, camera.fy, camera.cy, 0, 0, 1], float)
         lens = ("plumb_bob", np.array(camera.distortion), matrix, np.eye(3).ravel(), np.zeros(12), 0, 0)
         region = self.new("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
         message = self.new("sensor_msgs/CameraInfo", self.header(EPOCH_US), camera.height, camera.width, *lens, region)

@@ -9,6 +9,7 @@ from formats.writers import CAMERA, EVENT_WRITERS, SIZE, START_US, make_events, 
 from celloc import Events, InputError, read_camera, read_events
 from celloc.formats import recording
 from celloc.formats.containers import table
+from celloc.formats.description import describe
 from celloc.formats.events.dsec import write_events
 
 # Enough for several pages, RAW blocks and blocks of text.
@@ -143,3 +144,71 @@ def test_long_text_loses_no_event_to_disorder(tmp_path, monkeypatch):
     EVENT_WRITERS["metavision.csv"](path, events)
     source = read_events(path)
     assert len(everything(source)) == len(events) - 1 and source.stray_count == 1
+
+
+def test_a_new_time_high_zeroes_the_low_bits(tmp_path):
+    words = [0x8001, 0x6FFF, 0x0005, 0x2001, 0x8001, 0x2001, 0x8002, 0x2002, 0x6001, 0x2003]
+    writers.raw(tmp_path / "a.raw", "EVT3", np.array(words, "<u2").tobytes())
+    assert everything(read_events(tmp_path / "a.raw")).t_us.tolist() == [8191, 8191, 8192, 8193]
+
+
+@pytest.mark.parametrize(("name", "shift_us"), [("evt3.raw", 8_187_904), ("evt2.raw", 8_192_064)])
+def test_metavisions_time_shift_is_told_and_not_applied(name, shift_us, tmp_path):
+    EVENT_WRITERS[name](tmp_path / name, Events([8_192_100, 8_300_000], [1, 2], [1, 2], [0, 1]))
+    facts = describe(tmp_path / name)
+    assert (facts["t_start_us"], facts["time_shift_us"]) == (8_192_100, shift_us)
+
+
+def test_imu_words_are_passed_over(tmp_path):
+    words = writers.evt2_words(EVENTS[:500]).reshape(-1, 2)
+    imu = np.tile([0xD << 28, *[0xF << 28] * 5], (500, 1))
+    writers.raw(tmp_path / "a.raw", "EVT2", np.hstack([words, imu]).astype("<u4").tobytes())
+    assert same_events(everything(read_events(tmp_path / "a.raw")), EVENTS[:500])
+
+
+STRAYS = {
+    "a second in the past": ([40_000], -(10**6)),
+    "first of a page": ([1 << 15], -(10**6)),
+    "last of all": ([69_999], -(10**6)),
+    "left from the last run": (range(5), 600 * 10**6),
+    "first of a packet, in the future": ([5000], 10**7),
+}
+
+
+@pytest.mark.parametrize("name", ["plain.h5", "events_td.dat", "lz4.aedat4"])
+@pytest.mark.parametrize("kind", STRAYS)
+def test_strays_are_left_out_and_counted(kind, name, tmp_path):
+    rows, error_us = STRAYS[kind]
+    good = EVENTS[:70_000]
+    t_us = good.t_us.copy()
+    t_us[list(rows)] += error_us
+    EVENT_WRITERS[name](tmp_path / name, Events(t_us, good.x, good.y, good.on))
+    kept, source = good[t_us == good.t_us], read_events(tmp_path / name)
+    assert source.span_us == (kept.t_us[0], kept.t_us[-1])
+    assert same_events(everything(source), kept)
+    assert describe(tmp_path / name)["strays"] == len(rows)
+
+
+def test_two_runs_in_one_aedat_file_are_not_interleaved(tmp_path):
+    writers.aedat4(tmp_path / "a.aedat4", [Events.concatenate([EVENTS[:30_000], EVENTS[:30_000]])])
+    with pytest.raises(InputError, match="jump back"):
+        read_events(tmp_path / "a.aedat4")
+
+
+@pytest.mark.parametrize("name", ["plain.h5", "evt3.raw", "lz4.aedat4", "rpg.txt", "compressed.npz"])
+def test_a_window_is_the_callers_own(name, tmp_path):
+    EVENT_WRITERS[name](tmp_path / name, events := EVENTS[:1000])
+    source = read_events(tmp_path / name)
+    window = source.window(source.span_us[1] + 1)
+    for column in (window.t_us, window.x, window.y, window.on):
+        column[:] = 0
+    assert same_events(source.window(source.span_us[1] + 1), events)
+
+
+def test_a_closed_recording_lets_go_of_its_file(tmp_path):
+    writers.m3ed(path := tmp_path / "flight_data.h5", EVENTS[:100])
+    with read_events(path) as source:
+        assert read_camera(events=source) == CAMERA
+    h5py.File(path, "w").close()
+    with pytest.raises(InputError, match="closed"):
+        source.window(START_US)

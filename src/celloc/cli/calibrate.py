@@ -57,7 +57,7 @@ def run(
     # Poses with no mount beside them are another command's results.
     check_replaceable(poses_file, tum_header() if out.exists() else MOUNT_HEADER)
     guess_covariance(*init_error)
-    recording = CalibratedRecording(events, camera, extrinsic, time_offset)
+    recording = CalibratedRecording(events, camera, extrinsic, time_offset, poses)
     recording.poses_during(poses)
     assert recording.T_body_camera is not None
     rough = MountedCamera(read_poses(poses), recording.T_body_camera, time_offset)

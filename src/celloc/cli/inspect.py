@@ -23,7 +23,7 @@ def run(
 
     Scans: PointCloud2 and Livox topics.
 
-    Cameras: Kalibr, ROS camera_info, OpenCV, DSEC, M3ED, RPG calib.txt.
+    Cameras: Kalibr, ROS camera_info, OpenCV, iniVation, VINS, SVO, ORB-SLAM, Basalt, DSEC, M3ED, RPG calib.txt.
 
     Poses: TUM, KITTI, EuRoC, M3ED, MVSEC, LIO-SAM, FAST-LIO, pose, odometry and path topics, /tf.
 
@@ -59,6 +59,8 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if "t_start_us" in facts:
         first, last = facts["t_start_us"], facts["t_end_us"]
         yield "time", f"{seconds_text(first)} to {seconds_text(last)} s ({(last - first) / 1e6:.3f} s)"
+    if facts.get("gaps"):
+        yield "gaps", f"{facts['gaps']:,}, in which no pose is interpolated"
     if "time_shift_us" in facts:
         yield "time shift", f"{facts['time_shift_us']:,} µs, which Metavision's tools subtract and celloc does not"
     if facts["kind"] in ("events", "camera"):

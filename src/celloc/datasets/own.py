@@ -46,7 +46,7 @@ def _only(folder: Path | None, role: str) -> Path | None:
 
 
 def _read(name: str, settings: DataSettings, events: Path, map: Path, camera: Path | None, truth: Path) -> list[Frames]:
-    recording = CalibratedRecording(events, camera, settings.extrinsic, settings.time_offset)
+    recording = CalibratedRecording(events, camera, settings.extrinsic, settings.time_offset, truth)
     poses = recording.poses(truth)
     file = EventFile(events, recording.events)
     frames = Frames(name, file, recording.camera, poses, read_map(map)).with_whole_windows()

@@ -134,6 +134,7 @@ def _poses(trajectory: Trajectory) -> Facts:
     first, last = trajectory.t_us[[0, -1]].tolist()
     return {
         "count": len(trajectory),
+        "gaps": 0 if trajectory.gaps is None else int(trajectory.gaps.sum()),
         "t_start_us": first,
         "t_end_us": last,
         "bounds": _bounds(trajectory.poses[:, :3, 3]),

@@ -16,6 +16,8 @@ _SIGNATURES = {
     "containers.numpy_files": rb"\x93NUMPY",
     "events.aedat4": rb"#!AER-DAT",
     "bags": rb"#ROSBAG|\x89MCAP|SQLite format 3|rosbag2_bagfile_information",
+    "calibration.documents": rb"\s*(<\?xml|<opencv_storage|%YAML)",
+    "poses.frames_csv": rb'(?i)(.*\n){0,8}"?time"?[,;\t|] *"?status"?[,;\t|]',
     "model": rb"(?s).{4}\0\0\0\0\{\"",
 }
 _SUFFIXES = {
@@ -76,5 +78,5 @@ def format_module(path: Path, kind: Kind | None) -> str:
     if binary:
         raise InputError("Its format is not one that celloc reads. 'celloc inspect --help' lists those.")
     keys = re.findall(rb"(?m)^[ \t]*[A-Za-z_]\w*:(?:\s|$)", head)
-    is_yaml = (len(keys) > 3 and not re.search(rb"(?m)^-?\d", head)) or head.startswith(b"%YAML")
+    is_yaml = len(keys) > 3 and not re.search(rb"(?m)^-?\d", head)
     return "calibration.documents" if is_yaml else "containers.text"

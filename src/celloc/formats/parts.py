@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any, Literal
@@ -17,17 +17,19 @@ MICROSECONDS_IN = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 COPY_AGAIN = "Copy or export it again."
 FRAME_CAMERA = "frame camera"
 KITTI_POSES = "KITTI poses"
+_LENSES = ("radtan", "fisheye", "equidistant")
 _MAX_LISTED = 20
 
 
 @dataclass(frozen=True)
 class Address:
-    """A file, and what follows `#` in its name: the name of a part, a time unit or a sensor size, between commas."""
+    """A file, and what follows `#` in its name: the name of a part, a time unit, a sensor size or a lens."""
 
     path: Path
     name: str = ""
     unit: str | None = None
     size: tuple[int, int] | None = None
+    lens: str | None = None
 
     @classmethod
     def parse(cls, given: FileName) -> "Address":
@@ -35,15 +37,18 @@ class Address:
         file, mark, options = os.fspath(given).rpartition("#")
         if not mark or whole.exists() or not Path(file).expanduser().exists():
             return cls(whole)
-        names, unit, size = [], None, None
+        address = cls(Path(file).expanduser())
+        names = []
         for option in options.split(","):
             if option in MICROSECONDS_IN:
-                unit = option
+                address = replace(address, unit=option)
+            elif option in _LENSES:
+                address = replace(address, lens=option)
             elif sides := re.fullmatch(r"(\d+)x(\d+)", option):
-                size = int(sides[1]), int(sides[2])
+                address = replace(address, size=(int(sides[1]), int(sides[2])))
             else:
                 names.append(option)
-        return cls(Path(file).expanduser(), ",".join(names), unit, size)
+        return replace(address, name=",".join(names))
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ _UNIX_MICROSECONDS = 1e14
 
 def read_times(path: FileName) -> Array:
     """Int64 microseconds, in order and each once, from any pose file or from a column of seconds."""
-    file = Address.parse(path).path
+    address = Address.parse(path)
+    file = address.path
     try:
         with reading(file):
             table = TextTable(file)
@@ -26,7 +27,7 @@ def read_times(path: FileName) -> Array:
         times = table.rows()[:, 0]
         if not np.isfinite(times).all():
             raise InputError("One of its times is not a finite number. Remove that row.")
-        return np.unique(microseconds(times, unit_in_name("".join(table.names)) or _unit_of(times)))
+        return np.unique(microseconds(times, address.unit or unit_in_name("".join(table.names)) or _unit_of(times)))
 
 
 def _unit_of(times: Array) -> str:

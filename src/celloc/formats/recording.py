@@ -24,7 +24,9 @@ NO_SPAN = (0, -1)
 _PAGE_ROWS = 1 << 15
 _BLOCK_ROWS = 1 << 21
 _PAGES_CHECKED_AT_ONCE = 32
-_MOST_SUSPECT_BLOCKS = 32
+_OVERLAP_US = 3 * DISORDER_US
+_MOST_OVERLAPS = 200
+_CONTEXT_EVENTS = 8 * MOST_STRAYS
 
 
 class EventRecording(EventSource):
@@ -143,6 +145,7 @@ class BlockRecording(EventRecording):
         super().__init__(path, size)
         self._spans = spans.reshape(-1, 2).copy()
         self._decode = decode
+        self._known_strays: dict[int, Array] = {}
         self._block = lru_cache(maxsize=4)(self._read_block)
         self.resources.callback(self._block.cache_clear)
         self._correct_spans()
@@ -158,27 +161,33 @@ class BlockRecording(EventRecording):
         """A stray stretches its block's span over those of others. Where all overlap, the file is just not sorted."""
         listed = np.flatnonzero((self._spans != NO_SPAN).any(axis=1))
         starts, ends = self._spans[listed].T
-        suspect = starts > ends
-        overlapping = ends[:-1] > starts[1:] + 3 * DISORDER_US
-        suspect[:-1] |= overlapping
-        suspect[1:] |= overlapping
-        if len(listed) == 1:
-            suspect[0] = True
-        if np.count_nonzero(suspect) > _MOST_SUSPECT_BLOCKS:
-            suspect = starts > ends
-        misplaced = find_strays(starts)
+        suspect = (starts > ends) | (len(listed) == 1)
+        overlapping = ends[:-1] > starts[1:] + _OVERLAP_US
+        if np.count_nonzero(overlapping) <= _MOST_OVERLAPS:
+            suspect[:-1] |= overlapping
+            suspect[1:] |= overlapping
+        times = lru_cache(maxsize=4)(lambda block: self._decode(block).t_us)
         for place in np.flatnonzero(suspect):
             block = int(listed[place])
-            events = self._without_strays(block)
-            self._spans[block] = span_of(events.t_us)
-            if misplaced is not None and misplaced[place] and len(events) <= MOST_STRAYS:
-                self._count_strays(block, len(events))
-                self._spans[block] = NO_SPAN
+            # A stray at the end of a block shows only against the blocks beside it.
+            before = [times(each)[-_CONTEXT_EVENTS:] for each in listed[:place][-1:].tolist()]
+            after = [times(each)[:_CONTEXT_EVENTS] for each in listed[place + 1 :][:1].tolist()]
+            strays = _few_strays(np.concatenate([*before, times(block), *after]))
+            own = (
+                np.zeros(len(times(block)), bool)
+                if strays is None
+                else strays[sum(map(len, before)) :][: len(times(block))]
+            )
+            self._known_strays[block] = np.flatnonzero(own)
+            self._count_strays(block, int(own.sum()))
+            self._spans[block] = span_of(times(block)[~own])
 
     def _without_strays(self, block: int) -> Events:
         events = self._decode(block)
-        strays = find_strays(events.t_us)
-        if strays is None or not are_few(strays):
+        if block in self._known_strays:
+            return events[np.delete(np.arange(len(events)), self._known_strays[block])]
+        strays = _few_strays(events.t_us)
+        if strays is None:
             return events
         self._count_strays(block, int(strays.sum()))
         return events[~strays]
@@ -234,8 +243,7 @@ class RowRecording(EventRecording):
 
     def _with_neighbours(self, first: int, end: int) -> tuple[slice, slice]:
         """A stray at the end of a run shows only against the rows beyond. Gives the wider run, and this one in it."""
-        margin = 8 * MOST_STRAYS
-        wide = slice(max(first - margin, 0), min(end + margin, self._count))
+        wide = slice(max(first - _CONTEXT_EVENTS, 0), min(end + _CONTEXT_EVENTS, self._count))
         return wide, slice(first - wide.start, min(end, self._count) - wide.start)
 
     def _strays_among(self, t_us: Array) -> Array | None:
@@ -279,6 +287,11 @@ class RowRecording(EventRecording):
 def span_of(t_us: Array) -> tuple[int, int]:
     """The earliest and the latest time; backwards if there are none."""
     return (int(t_us.min()), int(t_us.max())) if len(t_us) else NO_SPAN
+
+
+def _few_strays(t_us: Array) -> Array | None:
+    strays = find_strays(t_us)
+    return strays if strays is not None and are_few(strays) else None
 
 
 def _check_order(t_us: Array) -> None:

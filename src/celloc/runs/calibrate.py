@@ -41,7 +41,8 @@ class MountedCamera:
 
     def poses(self) -> Trajectory:
         """On the events' clock."""
-        return Trajectory(self.body.t_us + round(1e6 * self.time_offset_s), self.body.poses @ self.T_body_camera)
+        t_us = self.body.t_us + round(1e6 * self.time_offset_s)
+        return Trajectory(t_us, self.body.poses @ self.T_body_camera, self.body.gaps)
 
     def fitted(self, calibration: Calibration) -> "MountedCamera":
         offset_s = self.time_offset_s if calibration.time_offset_s is None else calibration.time_offset_s

@@ -1,5 +1,6 @@
 """A run's files. The map comes last, so that mistakes in the others show at once."""
 
+from celloc.formats.parts import Address
 from celloc.formats.read import read_map
 from celloc.localizer import Localizer, guess_covariance
 from celloc.methods.checkpoint import load_model
@@ -10,7 +11,9 @@ from celloc.runs.settings import CommonSettings
 class Inputs(CalibratedRecording):
     def __init__(self, settings: CommonSettings) -> None:
         guess_covariance(*settings.init_error)
-        super().__init__(settings.events, settings.camera, settings.extrinsic, settings.time_offset)
+        given = (getattr(settings, flag, None) for flag in ("init", "odometry", "truth"))
+        body_poses = next((poses for poses in given if poses and Address.parse(poses).path.exists()), None)
+        super().__init__(settings.events, settings.camera, settings.extrinsic, settings.time_offset, body_poses)
         self.settings = settings
         self.truth = self.poses_during(settings.truth)
 

@@ -8,7 +8,7 @@ from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.formats.parts import FileName, reading
-from celloc.formats.read import read_camera, read_events, read_extrinsic, read_poses
+from celloc.formats.read import moving_frame, read_camera, read_events, read_extrinsic, read_poses
 from celloc.formats.times import seconds_text
 from celloc.geometry.trajectory import Trajectory
 from celloc.runs.clocks import clock_advice
@@ -20,7 +20,10 @@ _MAX_TIME_OFFSET_S = 1e12
 
 
 class CalibratedRecording:
-    """The arguments are the flags of the same names. All poses come out as the camera's, on the events' clock."""
+    """The arguments are the flags of the same names. All poses come out as the camera's, on the events' clock.
+
+    Where `extrinsic` holds several mounts, as a bag does, `T_body_camera` is that of the body in `body_poses`.
+    """
 
     def __init__(
         self,
@@ -28,6 +31,7 @@ class CalibratedRecording:
         camera: FileName | None = None,
         extrinsic: FileName | None = None,
         time_offset: float = 0.0,
+        body_poses: FileName | None = None,
     ) -> None:
         if not abs(time_offset) < _MAX_TIME_OFFSET_S:
             raise InputError(f"--time-offset is {time_offset}. Give a finite number of seconds.")
@@ -38,7 +42,8 @@ class CalibratedRecording:
         self._check_size()
         self.first_us, last_us = self.events.span_us
         self.end_us = last_us + _END_TOLERANCE_US
-        self.T_body_camera = None if extrinsic is None else read_extrinsic(extrinsic, self.events)
+        self._extrinsic = extrinsic
+        self.T_body_camera = None if extrinsic is None else read_extrinsic(extrinsic, self.events, body_poses)
 
     def records(self, t_us: Array | int) -> Array:
         return np.logical_and(self.first_us < t_us, t_us <= self.end_us)
@@ -54,8 +59,12 @@ class CalibratedRecording:
 
     def poses(self, path: FileName) -> Trajectory:
         written = read_poses(path)
-        poses = written.poses if self.T_body_camera is None else written.poses @ self.T_body_camera
-        return Trajectory(written.t_us + self.time_offset_us, poses)
+        poses = written.poses
+        if self.T_body_camera is not None and self._extrinsic is not None:
+            # Poses from a bag say which frame they are of, and that may differ from one flag to the next.
+            is_named = bool(moving_frame(path))
+            poses = poses @ (read_extrinsic(self._extrinsic, self.events, path) if is_named else self.T_body_camera)
+        return Trajectory(written.t_us + self.time_offset_us, poses, written.gaps)
 
     def poses_during(self, path: FileName | None) -> Trajectory | None:
         """The poses of an optional file, which must share some time with the recording."""

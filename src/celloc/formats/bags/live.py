@@ -3,9 +3,11 @@
 import numpy as np
 
 from celloc.events.packet import Events
-from celloc.formats.bags.clock import OTHER_CLOCK_US, Reading, SensorClock, is_on_ros_clock
+from celloc.formats.bags.clock import Reading, SensorClock, is_on_ros_clock
 from celloc.formats.bags.packets import EventDecoder, EventMessage
 from celloc.formats.strays import find_strays
+
+_FARTHEST_FROM_STAMP_US = 2_000_000
 
 
 class EventStream:
@@ -18,14 +20,14 @@ class EventStream:
         self._on_ros_clock = False
 
     def push(self, message: EventMessage) -> Events:
-        decoded = self._decoder.decode(message)
-        strays = find_strays(decoded.t_us)
-        events = (decoded if strays is None else decoded[~strays]).in_order()
-        if len(events):
-            self._on_ros_clock = self._on_ros_clock or is_on_ros_clock(message, events)
+        events = decoded = self._decoder.decode(message)
+        if len(events) and not self._on_ros_clock:
+            self._on_ros_clock = is_on_ros_clock(message, events)
         if self._on_ros_clock and message.stamp_us:
-            near = np.searchsorted(events.t_us, [message.stamp_us - OTHER_CLOCK_US, message.stamp_us + OTHER_CLOCK_US])
-            events = events[slice(*near)]
+            is_far = np.abs(events.t_us - message.stamp_us) > _FARTHEST_FROM_STAMP_US
+            events = events[~is_far] if is_far.any() else events
+        strays = find_strays(events.t_us)
+        events = (events if strays is None else events[~strays]).in_order()
         self.stray_count += len(decoded) - len(events)
         if self._on_ros_clock or not len(events):
             return events

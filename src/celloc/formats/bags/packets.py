@@ -8,6 +8,7 @@ from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.formats.bags.fields import Fields
+from celloc.formats.events import evt
 from celloc.formats.events.evt import EVT3, Decoder
 from celloc.formats.parts import decoding
 from celloc.formats.times import from_nanoseconds
@@ -22,7 +23,8 @@ _ARRAY_RECORDS = {
     ),
 }
 # libcaer_cmp is EVT 3 with rows and columns swapped and other codes: these are EVT 3's, for each of its own.
-_AS_EVT3 = np.array([8, 6, 0, 2, 3, 5, *[9] * 10], np.uint16) << 12
+_AS_EVT3 = np.full(16, evt.UNUSED << 12, np.uint16)
+_AS_EVT3[:6] = np.array([evt.TIME_HIGH, evt.TIME_LOW, evt.ADDR_Y, evt.ADDR_X, evt.VECT_BASE_X, evt.VECT_8]) << 12
 _LIBCAER_PERIOD_US = 1 << 31
 
 
@@ -123,7 +125,7 @@ def _decode_array(message: EventMessage) -> Events:
 def _decode_libcaer_cmp(message: EventMessage) -> Events:
     words = np.frombuffer(message.data, "<u2")
     decoder = Decoder(EVT3, message.size and message.size[::-1])
-    decoder.assume_zero(high_too=True)
+    decoder.start_libcaer_packet()
     swapped = decoder.decode((_AS_EVT3.take(words >> 12) | words & 0xFFF).tobytes())
     return Events(swapped.t_us + from_nanoseconds(message.time_base_ns), swapped.y, swapped.x, swapped.on)
 

@@ -9,7 +9,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.formats.calibration.documents import load_document
-from celloc.formats.calibration.intrinsics import numbers
+from celloc.formats.calibration.sections import numbers
 from celloc.formats.parts import COPY_AGAIN, decoding, reading
 from celloc.geometry.poses import checked_pose, make_pose
 

@@ -15,6 +15,7 @@ from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.source import EventSource
 from celloc.formats.calibration.intrinsics import Intrinsics
+from celloc.formats.calibration.layouts import read_kalibr_entry
 from celloc.formats.events.columns import column_recording, event_names, matrix_recording
 from celloc.formats.imu.checked import imu_from, imu_from_unnamed
 from celloc.formats.parts import Address, Kind, Part, decoding, reading
@@ -140,7 +141,7 @@ def _size(group: h5py.Group) -> tuple[int, int] | None:
 def _m3ed_calibration(group: h5py.Group) -> Intrinsics:
     names = {name: group[name].asstr()[()] for name in ("camera_model", "distortion_model") if name in group}
     numbers = {name: group[name][()] for name in ("intrinsics", "distortion_coeffs", "resolution") if name in group}
-    return Intrinsics.from_kalibr(names | numbers)
+    return read_kalibr_entry(names | numbers)
 
 
 def _m3ed_poses(group: h5py.Group, path: Path) -> Trajectory:

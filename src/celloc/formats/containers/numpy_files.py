@@ -22,6 +22,13 @@ _MAX_ARRAYS = 256
 _MAX_COLUMNS = 16
 
 
+class _Unpacked(np.ndarray):
+    """Its slices are copies, as those of a stored array are, so that whoever edits one cannot change the next."""
+
+    def __getitem__(self, which: Any) -> Any:
+        return np.array(np.asarray(self)[which])
+
+
 def parts(address: Address, kind: Kind | None) -> list[Part]:
     with decoding("NumPy"):
         arrays = _arrays(address.path)
@@ -93,7 +100,7 @@ def _arrays(path: Path) -> dict[str, Any]:
 def _member(path: Path, file: IO[bytes], archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Any:
     if member.compress_type:
         with archive.open(member) as stream:
-            return npy.read_array(stream, allow_pickle=False)
+            return npy.read_array(stream, allow_pickle=False).view(_Unpacked)
     # A ZIP member's data follows 30 bytes of header, the last four of which give the lengths of two more fields.
     file.seek(member.header_offset + 26)
     return _stored(path, file, member.header_offset + 30 + sum(struct.unpack("<HH", file.read(4))))

@@ -3,7 +3,8 @@
 import codecs
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,7 @@ class TextTable:
         self.names = next((names for names in headers[::-1] if len(names) == self.width), [])
         self._check_preamble(lines[:first], headers, start)
 
-    @property
+    @cached_property
     def first_rows(self) -> Array:
         return self.parse(b"".join(self._lines), self._start)
 
@@ -58,7 +59,7 @@ class TextTable:
         """The first column whose whole name matches, apart from a unit in brackets."""
         return next((i for i, name in enumerate(self.names) if re.fullmatch(rf"({pattern})\s*([(\[].*)?", name)), None)
 
-    def vector(self, name: str, axes: str = "xyz") -> list[int]:
+    def vector(self, name: str, axes: Iterable[str] = "xyz") -> list[int]:
         """The columns of a vector's parts, such as `pose.position.x`, or none unless all are there."""
         columns = [self.column(rf"([\w./]+[./])?({name})[_./ ]?{axis}") for axis in axes]
         return [] if None in columns else [column for column in columns if column is not None]

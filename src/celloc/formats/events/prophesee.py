@@ -12,7 +12,7 @@ from celloc.events.packet import Events
 from celloc.formats.containers.stored_array import StoredArray
 from celloc.formats.events.evt import EVT2, EVT3, EVT21, EVT21_LEGACY, Decoder, Encoding
 from celloc.formats.parts import COPY_AGAIN, Address, Kind, Part
-from celloc.formats.recording import NO_EVENTS, BlockRecording, EventRecording, RowRecording
+from celloc.formats.recording import NO_EVENTS, NO_SPAN, BlockRecording, EventRecording, RowRecording
 
 _BLOCK_BYTES = 1 << 19
 _HEADER_BYTES = 1 << 16
@@ -29,7 +29,10 @@ _FIRST_LITTLE_ENDIAN_SYSTEM = 0x37
 _ENCODINGS = {"evt2": EVT2, "evt21": EVT21, "evt3": EVT3, "2.0": EVT2, "2.1": EVT21, "3.0": EVT3}
 _DAT_RECORD = np.dtype([("t", "<u4"), ("address", "<u4")])
 _DAT_PIXEL_EVENTS = (b"\x00\x08", b"\x0c\x08")
-_MAX_STRAY_SHARE = 0.02
+_DAT_PERIOD_US = 1 << 32
+_DAT_SAMPLES = 64
+_MAX_INVALID_SHARE, _FEW_INVALID = 0.02, 100
+_CUT_SHORT = f"The file is cut short, in the middle of an event. {COPY_AGAIN}"
 
 
 def parts(address: Address, kind: Kind | None) -> list[Part]:
@@ -79,18 +82,20 @@ def _stated_size(header: dict[str, str]) -> tuple[int, int] | None:
 def _raw(path: Path, start: int, encoding: Encoding, size: tuple[int, int] | None, t0_us: int) -> EventRecording:
     """One pass notes the decoder's state at each block, so that any block can be decoded by itself later."""
     if (path.stat().st_size - start) % encoding.word_bytes:
-        raise InputError(f"The file is cut short, in the middle of an event. {COPY_AGAIN}")
-    decoder, states, censuses = Decoder(encoding, size), [], []
-    decoder.assume_zero()
+        raise InputError(_CUT_SHORT)
+    decoder = Decoder(encoding, size)
+    decoder.start_file()
+    states, censuses = [], []
     with path.open("rb") as file:
         file.seek(start)
         while data := file.read(_BLOCK_BYTES):
             states.append(decoder.state.copy())
-            censuses.append(census := decoder.skip(data))
-            if census.strays > max(_MAX_STRAY_SHARE * census.count, 100):
+            censuses.append(decoder.skip(data))
+            if censuses[-1].invalid > max(_MAX_INVALID_SHARE * censuses[-1].count, _FEW_INVALID):
+                sensor = f" for a {size[0]}x{size[1]} sensor" if size else ""
                 raise InputError(
-                    f"From byte {file.tell() - len(data):,} on, it is not valid {encoding.name}"
-                    f"{f' for a {size[0]}x{size[1]} sensor' if size else ''}. Check its header, or copy it again."
+                    f"From byte {file.tell() - len(data):,} on, it is not valid {encoding.name}{sensor}. "
+                    "Check its header, or copy it again."
                 )
 
     def decode(block: int) -> Events:
@@ -99,11 +104,14 @@ def _raw(path: Path, start: int, encoding: Encoding, size: tuple[int, int] | Non
             data = file.read(_BLOCK_BYTES)
         whole = len(data) - len(data) % encoding.word_bytes
         events = Decoder(encoding, size, states[block]).decode(data[:whole], censuses[block].count)
-        events.t_us += t0_us
-        return events.in_order()
+        if t0_us:
+            events.t_us += t0_us
+        return events
 
-    spans = np.array([(each.first_us, each.last_us) if each.count else (0, -1) for each in censuses])
-    return BlockRecording(path, spans + t0_us, decode, size)
+    spans = [(each.first_us + t0_us, each.last_us + t0_us) if each.count else NO_SPAN for each in censuses]
+    recording = BlockRecording(path, np.array(spans, np.int64), decode, size)
+    recording.time_shift_us = decoder.time_shift_us + t0_us
+    return recording
 
 
 def _dat(path: Path, start: int, version: str | None, size: tuple[int, int] | None, t0_us: int) -> EventRecording:
@@ -113,25 +121,28 @@ def _dat(path: Path, start: int, version: str | None, size: tuple[int, int] | No
             raise InputError(
                 "It is not a DAT file of pixel events. Give the one whose name ends in _td.dat or _cd.dat."
             )
-    count, left_over = divmod(path.stat().st_size - start - 2, _DAT_RECORD.itemsize)
+        start = file.tell()
+    count, left_over = divmod(path.stat().st_size - start, _DAT_RECORD.itemsize)
     if left_over or not count:
-        raise InputError(f"The file is cut short, in the middle of an event. {COPY_AGAIN}" if left_over else NO_EVENTS)
-    records = StoredArray(path, start + 2, _DAT_RECORD, (count,))
-    x_bits, y_bits = (14, 14) if version not in ("0", "1") else (9, 8)
+        raise InputError(_CUT_SHORT if left_over else NO_EVENTS)
+    records = StoredArray(path, start, _DAT_RECORD, (count,))
+    x_bits, y_bits = (9, 8) if version in ("0", "1") else (14, 14)
     # The times wrap after 71 minutes. Samples along the file show how often they have by each row.
-    step = count // 64 + 1
+    step = count // _DAT_SAMPLES + 1
     samples = np.array([records[row]["t"] for row in range(0, count, step)], np.int64)
-    samples += np.cumsum(np.diff(samples, prepend=0) < -(1 << 31)) << 32
+    samples = np.unwrap(samples, period=_DAT_PERIOD_US).astype(np.int64)
 
-    def times(run: slice, wrapped: Array) -> Array:
-        near = samples[np.arange(run.start, run.start + len(wrapped)) // step]
-        return near + (wrapped - near).astype(np.int32) if samples[-1] >= 1 << 31 else wrapped.astype(np.int64)
+    def times(first: int, wrapped: Array) -> Array:
+        if samples[-1] < _DAT_PERIOD_US // 2:
+            return wrapped.astype(np.int64)
+        near = samples[np.arange(first, first + len(wrapped)) // step]
+        return near + (wrapped - near).astype(np.int32)
 
     def rows(run: slice) -> Events:
         block = records[run]
-        x, y = block["address"] & (1 << x_bits) - 1, block["address"] >> x_bits & (1 << y_bits) - 1
-        return Events(
-            times(run, block["t"]) + t0_us, x.astype("u2"), y.astype("u2"), block["address"] >> x_bits + y_bits & 1
-        )
+        address = np.ascontiguousarray(block["address"])
+        x = address.astype(np.uint16) & (1 << x_bits) - 1
+        y = (address >> x_bits).astype(np.uint16) & (1 << y_bits) - 1
+        return Events(times(run.start, block["t"]) + t0_us, x, y, address & 1 << x_bits + y_bits)
 
     return RowRecording(path, count, rows, size=size)

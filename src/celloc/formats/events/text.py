@@ -4,7 +4,7 @@ import numpy as np
 
 from celloc.events.packet import Events
 from celloc.formats.containers.table import TextTable
-from celloc.formats.events.columns import EVENT_NAMES, events_from, required_order
+from celloc.formats.events.columns import EVENT_NAMES, event_order, events_from, required_order
 from celloc.formats.parts import Address
 from celloc.formats.recording import BlockRecording, EventRecording, span_of
 from celloc.formats.strays import DISORDER_US
@@ -17,6 +17,10 @@ def named_order(table: TextTable) -> list[int]:
     """The columns of t, x, y and polarity, if the header names them all."""
     found = [column for name in EVENT_NAMES if (column := table.column(name)) is not None]
     return found if len(found) == 4 else []
+
+
+def looks_like_events(table: TextTable) -> bool:
+    return bool(named_order(table) or event_order(table.first_rows))
 
 
 def read_events(table: TextTable, address: Address) -> EventRecording:

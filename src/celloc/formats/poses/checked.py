@@ -6,7 +6,7 @@ from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.geometry.poses import make_pose, nearest_rotation, roll_pitch_yaw_matrix, rotation_matrix
 from celloc.geometry.quaternions import quaternion_matrix
-from celloc.geometry.trajectory import Trajectory
+from celloc.geometry.trajectory import Trajectory, find_gaps
 
 # Wide enough for numbers typed with two decimals.
 _TOLERANCE = 0.03
@@ -27,7 +27,7 @@ def from_roll_pitch_yaw(positions: Array, radians: Array) -> Array:
 
 def from_rotation_vectors(positions: Array, vectors: Array) -> Array:
     _refuse_not_finite(positions, vectors)
-    _refuse(np.abs(vectors).max(axis=1) > 2 * np.pi, "has a rotation vector longer than a full turn")
+    _refuse(np.hypot.reduce(vectors, axis=1) > np.pi + _TOLERANCE, "has a rotation vector of over half a turn")
     return make_pose(rotation_matrix(vectors), positions)
 
 
@@ -57,7 +57,7 @@ def trajectory_from(t_us: Array, poses: Array) -> Trajectory:
     if not len(poses):
         raise InputError("It holds no poses. Check that this is the right file.")
     order = np.argsort(t_us, kind="stable")
-    return Trajectory(t_us[order], poses[order])
+    return Trajectory(t_us[order], poses[order], find_gaps(t_us[order], poses[order]))
 
 
 def _refuse_not_finite(positions: Array, rotations: Array) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.errors import InputError
+from celloc.formats.choosing import candidates
 from celloc.formats.parts import MICROSECONDS_IN, Address, only, reading
 from celloc.formats.points import Records
-from celloc.formats.read import candidates
 from celloc.formats.scans.scan import Scan, Scans
 from celloc.formats.times import microseconds
 

@@ -9,11 +9,12 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.formats.calibration.documents import load_document
-from celloc.formats.calibration.intrinsics import numbers
+from celloc.formats.calibration.sections import numbers
+from celloc.formats.choosing import candidates
 from celloc.formats.detect import format_module
 from celloc.formats.parts import Address, FileName, only, reading
 from celloc.formats.poses.checked import matrix_pose
-from celloc.formats.read import candidates, moving_frame, read_extrinsic
+from celloc.formats.read import moving_frame, read_extrinsic
 from celloc.formats.scans.scan import Scans
 from celloc.geometry.poses import invert
 

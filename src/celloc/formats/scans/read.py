@@ -1,7 +1,7 @@
 """Opening scans, wherever they are kept."""
 
+from celloc.formats.choosing import candidates
 from celloc.formats.parts import Address, FileName, only, reading
-from celloc.formats.read import candidates
 from celloc.formats.scans.folder import ScanFolder, is_scan_folder
 from celloc.formats.scans.scan import Scans
 
