@@ -1,0 +1,69 @@
+"""Poses that a search still considers, and how each is improved with a rendering of its own."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.geometry.camera import Camera
+from celloc.geometry.poses import pose_distance
+from celloc.limits import wrong_metres
+from celloc.localizer import guess_covariance
+from celloc.methods.base import NoPose, Prior
+from celloc.methods.fast.encoders import COARSE
+from celloc.methods.fast.motions import motion_metric
+from celloc.methods.fast.query import Query
+from celloc.methods.fast.sampler import sample_posterior
+from celloc.methods.fast.settings import Effort
+from celloc.methods.judge import scene_depth
+
+ERROR_DEGREES = 4.0
+_APART_RADIANS = math.radians(8)
+_APART_IN_ERRORS = 1.5
+_POINTS = 200
+_REACH_RADIANS = math.radians(9)
+_EFFORT = Effort(1, 160, 6)
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    T_map_camera: Array
+    score: float
+    """Comparable with those of the same stage of a search."""
+    error_metres: float
+    """How far off it may be on each axis, if it is the right one."""
+
+    @property
+    def covariance(self) -> Array:
+        return guess_covariance(self.error_metres, ERROR_DEGREES)
+
+
+def distinct(candidates: list[Candidate]) -> list[Candidate]:
+    """The best first, without those that a better one stands for, or that show nothing."""
+    left = sorted((each for each in candidates if each.score > 0), key=lambda each: -each.score)
+    kept = []
+    while left:
+        kept.append(best := left[0])
+        metres, radians = pose_distance(best.T_map_camera, np.array([each.T_map_camera for each in left]))
+        apart = (metres > _APART_IN_ERRORS * best.error_metres) | (radians > _APART_RADIANS)
+        left = [left[n] for n in np.flatnonzero(apart)]
+    return kept
+
+
+def polished(query: Query, view: Camera, seed: int, candidate: Candidate) -> Candidate:
+    """The best pose near a candidate, by the map's own descriptors from there."""
+    settings = query.settings.solver
+    rng = np.random.default_rng(seed)
+    try:
+        rendered = query.render(view, candidate.T_map_camera)
+    except NoPose:
+        return replace(candidate, score=0.0)
+    keypoints = rendered.select(COARSE, _POINTS, rng)
+    prior = Prior(candidate.T_map_camera, candidate.covariance)
+    region = rendered.search_region(prior, motion_metric(keypoints.points, view), settings.prior_widening)
+    scores = rendered.cost_volume(keypoints, region.mean, _REACH_RADIANS * view.fx).scores
+    motions, log_posterior = sample_posterior(lambda each: settings.nats_per_score * scores(each), region, _EFFORT, rng)
+    best = motions[log_posterior.argmax()]
+    error_metres = min(candidate.error_metres, 1.5 * wrong_metres(scene_depth(keypoints.points[:, 2])))
+    return Candidate(rendered.pose(best), float(scores(best)), error_metres)

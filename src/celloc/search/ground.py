@@ -1,0 +1,190 @@
+"""Where in a map a camera can stand: on the ground and on every floor, more densely where things are near."""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy import ndimage
+
+from celloc.arrays import Array, compiled
+from celloc.maps.point_map import TILE_METRES, PointMap
+
+Block = tuple[int, int]
+
+COLUMN_METRES = 0.75
+BLOCK_METRES = 24.0
+EYE_METRES = 1.4
+"""The map is rendered from this far above the floor."""
+
+_LAYER_METRES = 0.25
+_BLOCK_COLUMNS = round(BLOCK_METRES / COLUMN_METRES)
+_MARGIN_COLUMNS = 16
+_LAYERS_IN_A_TILE = round(TILE_METRES / _LAYER_METRES)
+_POINT_SPACING_METRES = 0.25
+# Layers above a surface that must be empty for it to be a floor. The first is left out, for rough ground.
+_HEADROOM_LAYERS = range(2, 7)
+_EYE_LAYER = round(EYE_METRES / _LAYER_METRES)
+_STOREY_LAYERS = 8
+_THICKEST_FLOOR_LAYERS = 3
+_LEAST_POINTS_IN_A_FLOOR_VOXEL = 5
+# Of the 5x5 columns around a piece of floor, this many must be floor too: table tops and car roofs are smaller.
+_PATCH_COLUMNS, _LEAST_FLOOR_IN_A_PATCH = 5, 12
+# A LiDAR does not see the ground at its own feet, which is just where a camera on the same route will be.
+_BLIND_COLUMNS = 10
+_SAMPLED_BLOCKS = 4
+_SIGHT_RAYS = 16
+# Places are one, two or four columns apart, where most lines of sight are shorter than these metres, or neither.
+_SIGHT_LIMITS_METRES = (3.0, 7.0)
+
+
+@dataclass(frozen=True)
+class Place:
+    """A spot on a floor, in the levelled map. It stands for the square around it."""
+
+    x: float
+    y: float
+    z: float
+    spacing: float
+
+
+class Ground:
+    """The places of a map, found one block at a time, so that a small search costs the same in a map of any size.
+
+    `level` is the rotation from the map's axes to axes whose z is up.
+    """
+
+    def __init__(self, point_map: PointMap, level: Array) -> None:
+        self._point_map = point_map
+        self._level = level
+        self._tile_centres = (point_map.origins + TILE_METRES / 2) @ level.T
+        self._places: dict[Block, list[Place]] = {}
+        reach = _BLIND_COLUMNS * COLUMN_METRES
+        corners = self._tile_centres[:, None, :2] + reach * np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
+        self.blocks = np.unique(np.floor(corners.reshape(-1, 2) / BLOCK_METRES).astype(np.int64), axis=0)
+        """(N, 2): the blocks that may hold places."""
+
+    def places(self, block: Block) -> list[Place]:
+        if block not in self._places:
+            self._places[block] = self._find_places(block)
+        return self._places[block]
+
+    def sample(self, count: int, rng: np.random.Generator) -> list[Place]:
+        """Some places from a few blocks, which are drawn by their share of the map's points."""
+        sizes = np.diff(self._point_map.starts)
+        tiles = np.argsort(rng.standard_exponential(len(sizes)) / sizes)
+        blocks = dict.fromkeys(map(tuple, np.floor(self._tile_centres[tiles, :2] / BLOCK_METRES).astype(int).tolist()))
+        with_places = islice(filter(None, map(self.places, blocks)), _SAMPLED_BLOCKS)
+        places = [place for found in with_places for place in found]
+        return [places[n] for n in rng.integers(len(places), size=count)] if places else []
+
+    def _find_places(self, block: Block) -> list[Place]:
+        corner = np.array(block) * BLOCK_METRES - _MARGIN_COLUMNS * COLUMN_METRES
+        counts, heights = self._voxel_counts(corner)
+        occupied = counts > 0
+        floor = _carried_on(_seen_floors(counts), occupied)
+        inner = np.s_[_MARGIN_COLUMNS:-_MARGIN_COLUMNS]
+        spots = np.argwhere(floor[inner, inner]) + np.array([_MARGIN_COLUMNS, _MARGIN_COLUMNS, 0])
+        sight = np.empty((len(spots), _SIGHT_RAYS))
+        _lines_of_sight(sight, spots, occupied)
+        spacings = 2 ** np.searchsorted(_SIGHT_LIMITS_METRES, COLUMN_METRES * np.quantile(sight, 0.7, axis=1))
+        places = []
+        for (i, j, layer), columns in _thinned(spots, spacings):
+            x, y = corner + (np.array([i, j]) + 0.5) * COLUMN_METRES
+            places.append(Place(float(x), float(y), float(heights[layer]), columns * COLUMN_METRES))
+        return places
+
+    def _voxel_counts(self, corner: Array) -> tuple[Array, Array]:
+        """The points in each (x, y, layer) voxel, and each layer's height. Empty spans of height are cut short."""
+        side = _BLOCK_COLUMNS + 2 * _MARGIN_COLUMNS
+        half = side * COLUMN_METRES / 2
+        near = (np.abs(self._tile_centres[:, :2] - corner - half) < half + TILE_METRES / 2).all(axis=1)
+        points = self._point_map.points(_POINT_SPACING_METRES, np.flatnonzero(near)) @ self._level.T
+        columns = np.floor((points[:, :2] - corner) / COLUMN_METRES).astype(np.int64)
+        inside = ((columns >= 0) & (columns < side)).all(axis=1)
+        slabs, layers = np.divmod(np.floor(points[inside, 2] / _LAYER_METRES).astype(np.int64), _LAYERS_IN_A_TILE)
+        used = np.unique(slabs)
+        kept = np.union1d(used, used + 1)
+        shape = (side, side, len(kept) * _LAYERS_IN_A_TILE)
+        voxels = np.ravel_multi_index((*columns[inside].T, np.searchsorted(kept, slabs) * _LAYERS_IN_A_TILE + layers), shape)
+        counts = np.bincount(voxels, minlength=np.prod(shape)).reshape(shape)
+        heights = kept[:, None] * TILE_METRES + (np.arange(_LAYERS_IN_A_TILE) + 0.5) * _LAYER_METRES
+        return counts, heights.ravel()
+
+
+def _seen_floors(counts: Array) -> Array:
+    """The voxels that can be stood on: wide, thin, well-scanned surfaces with room above them."""
+    occupied = counts > 0
+    tops = counts >= _LEAST_POINTS_IN_A_FLOOR_VOXEL
+    for layers in _HEADROOM_LAYERS:
+        tops[..., :-layers] &= ~occupied[..., layers:]
+    # Crowns and hedges have tops too, but they are thick.
+    tops[..., _THICKEST_FLOOR_LAYERS:] &= ~occupied[..., :-_THICKEST_FLOOR_LAYERS]
+    roughly_level = ndimage.maximum_filter1d(tops, 3, axis=2).astype(np.uint8)
+    support = ndimage.correlate1d(roughly_level, np.ones(_PATCH_COLUMNS), axis=0)
+    support = ndimage.correlate1d(support, np.ones(_PATCH_COLUMNS), axis=1)
+    floor = _lowest_of_each_storey(tops & (support >= _LEAST_FLOOR_IN_A_PATCH))
+    # The outside of a ceiling is wide and flat too, but nothing stands on it.
+    return floor & _anything_in_sight(occupied)
+
+
+def _carried_on(floor: Array, occupied: Array) -> Array:
+    """The floors, extended through the open space beside them."""
+    open_at_eye_level = np.roll(~occupied, -_EYE_LAYER, axis=2)
+    for _ in range(_BLIND_COLUMNS):
+        beside = np.zeros_like(floor)
+        beside[1:] |= floor[:-1]
+        beside[:-1] |= floor[1:]
+        beside[:, 1:] |= floor[:, :-1]
+        beside[:, :-1] |= floor[:, 1:]
+        floor = _lowest_of_each_storey(floor | (beside & open_at_eye_level & ~_within_a_storey_below(floor)))
+    return floor
+
+
+def _anything_in_sight(occupied: Array) -> Array:
+    """For each layer, whether anything in the block or its margin rises above it."""
+    filled = occupied.any(axis=(0, 1))
+    return np.any([np.roll(filled, -layers) for layers in _HEADROOM_LAYERS], axis=0)
+
+
+def _within_a_storey_below(floor: Array) -> Array:
+    below = np.zeros_like(floor)
+    for layers in range(1, 3):
+        below[..., :-layers] |= floor[..., layers:]
+    return below
+
+
+def _lowest_of_each_storey(floor: Array) -> Array:
+    lowest = floor.copy()
+    for layers in range(1, _STOREY_LAYERS):
+        lowest[..., layers:] &= ~floor[..., :-layers]
+    return lowest
+
+
+@compiled
+def _lines_of_sight(sight: Array, spots: Array, occupied: Array) -> None:
+    """How many columns each spot sees at eye level in each direction, up to the margin's width."""
+    rays = sight.shape[1]
+    for n in range(len(spots)):
+        layer = min(spots[n, 2] + _EYE_LAYER, occupied.shape[2] - 1)
+        for ray in range(rays):
+            along_x = np.cos(2 * np.pi * ray / rays)
+            along_y = np.sin(2 * np.pi * ray / rays)
+            for step in range(1, _MARGIN_COLUMNS + 1):
+                sight[n, ray] = step
+                if occupied[spots[n, 0] + round(step * along_x), spots[n, 1] + round(step * along_y), layer]:
+                    break
+
+
+def _thinned(spots: Array, spacings: Array) -> list[tuple[Array, int]]:
+    """On each storey, the most central spot of each square of the grid that its spacing belongs to."""
+    squares, within = np.divmod(spots[:, :2], spacings[:, None])
+    off_centre = np.linalg.norm(within - (spacings[:, None] - 1) / 2, axis=1)
+    layers_taken: dict[tuple[int, ...], list[int]] = {}
+    kept = []
+    for n in np.argsort(off_centre, kind="stable").tolist():
+        layer = int(spots[n, 2])
+        taken = layers_taken.setdefault((int(spacings[n]), *squares[n].tolist()), [])
+        if all(abs(layer - other) >= _STOREY_LAYERS for other in taken):
+            taken.append(layer)
+            kept.append((spots[n], int(spacings[n])))
+    return kept

@@ -1,0 +1,76 @@
+"""What the network makes of the map all around a place."""
+
+import math
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.geometry.camera import Camera
+from celloc.geometry.poses import make_pose
+from celloc.maps.point_map import PointMap
+from celloc.methods.base import NoPose
+from celloc.methods.fast.encoders import COARSE, Encoders
+from celloc.methods.fast.keypoints import Keypoints
+from celloc.methods.fast.query import encode_map
+from celloc.methods.fast.settings import FastSettings
+from celloc.methods.fast.views import pinhole_view
+from celloc.search.ground import EYE_METRES, Place
+from celloc.search.tilt import Tilt
+from celloc.search.vocabulary import nearest_words
+
+LANDMARK = np.dtype([("offset", np.float16, 3), ("weight", np.float16), ("word", np.uint16)])
+"""A panorama is an array of these. The offset is from the place's eye, in level axes."""
+
+VIEW_PIXELS = 40_000
+POINTS_IN_A_VIEW = 80
+# Neighbouring views overlap by the rest, because cells at a view's border are not used.
+_USED_SHARE_OF_A_VIEW = 0.9
+
+
+@runtime_checkable
+class DescriptorModel(Protocol):
+    """A method whose descriptors of the map do not depend on the events, as `fast`'s do not."""
+
+    @property
+    def encoders(self) -> Encoders: ...
+
+    @property
+    def settings(self) -> FastSettings: ...
+
+
+class Surveyor:
+    """Renders and encodes the map at enough headings to close the circle, for one camera at one tilt."""
+
+    def __init__(self, point_map: PointMap, camera: Camera, model: DescriptorModel, level: Array, tilt: Tilt) -> None:
+        self.point_map = point_map
+        self.level = level
+        self.tilt = tilt
+        self.view = pinhole_view(camera, math.sqrt(VIEW_PIXELS / (camera.width * camera.height)))
+        self._model = model
+        across = self.view.height / self.view.fy if tilt.is_on_its_side else self.view.width / self.view.fx
+        count = math.ceil(math.pi / math.atan(_USED_SHARE_OF_A_VIEW * across / 2))
+        self.headings = 2 * math.pi * np.arange(count) / count
+
+    def keypoints(self, place: Place, heading: float, count: int) -> Keypoints | None:
+        """Those of one view; None if it shows next to nothing."""
+        eye = np.array([place.x, place.y, place.z + EYE_METRES])
+        T_map_view = make_pose(self.level.T @ self.tilt.rotation(heading), self.level.T @ eye)
+        try:
+            features = encode_map(self._model.encoders, self._model.settings, self.point_map, self.view, T_map_view)
+        except NoPose:
+            return None
+        # With no events to tell how sharp a descriptor is, its length stands in.
+        any_contrast = np.eye(features.descriptors[COARSE].shape[1], dtype=np.float32)
+        return features.select(COARSE, count, any_contrast, np.random.default_rng(0))
+
+    def panorama(self, place: Place, vocabulary: Array) -> Array:
+        parts = [np.zeros(0, LANDMARK)]
+        for heading in self.headings:
+            if keypoints := self.keypoints(place, heading, POINTS_IN_A_VIEW):
+                landmarks = np.empty(len(keypoints.points), LANDMARK)
+                landmarks["offset"] = keypoints.points @ self.tilt.rotation(heading).T
+                landmarks["weight"] = keypoints.weights
+                landmarks["word"] = nearest_words(keypoints.descriptors, vocabulary)
+                parts.append(landmarks)
+        return np.concatenate(parts)

@@ -1,0 +1,32 @@
+"""The part of a map that is searched."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.search.effort import Sliced
+from celloc.search.ground import BLOCK_METRES, Ground, Place
+
+
+@dataclass(frozen=True)
+class Region:
+    """Every floor within `radius` metres of a position in the levelled map. By default, the whole map."""
+
+    x: float = 0.0
+    y: float = 0.0
+    radius: float = math.inf
+
+    def reaches(self, centres: Array, side: float | Array = 0.0) -> Array:
+        """Whether it has any part of the squares of this side around the (..., 2) centres."""
+        gaps = np.maximum(np.abs(centres - [self.x, self.y]) - side / 2, 0)
+        return np.linalg.norm(gaps, axis=-1) <= self.radius
+
+    def places(self, ground: Ground) -> Sliced[list[Place]]:
+        places = []
+        for i, j in ground.blocks[self.reaches((ground.blocks + 0.5) * BLOCK_METRES, BLOCK_METRES)].tolist():
+            found = ground.places((i, j))
+            places += [place for place in found if self.reaches(np.array([place.x, place.y]), place.spacing)]
+            yield
+        return places

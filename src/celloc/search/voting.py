@@ -1,0 +1,167 @@
+"""Scoring every heading and pitch at a place at once.
+
+On a grid of azimuth and elevation, to turn the camera is to shift its image. So each landmark adds one block of its
+word's table to the scores of all the directions from which it could be in view.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from celloc.arrays import Array, compiled
+from celloc.geometry.camera import Camera
+from celloc.methods.fast.cost_volume import robust_scores
+from celloc.methods.fast.encoders import COARSE, STRIDES
+from celloc.search.ground import EYE_METRES, Place
+from celloc.search.tilt import Tilt
+
+LOWEST_METRES, HIGHEST_METRES = 0.3, 2.4
+"""The camera's height above the floor."""
+
+_STEPS_ACROSS_A_PLACE = 3
+_HEIGHT_STEP_LIMITS_METRES = (0.4, 0.7)
+_SECTORS = 16
+_STEP = math.radians(1.5)
+_PITCH_REACH = math.radians(14)
+_MOST_PITCHES = 64
+_PITCH_SIGMA = math.radians(25)
+# Scores and weights are small whole numbers, so that their sums fit 16 bits.
+_UNITS_IN_A_SCORE = 8
+_HEAVIEST_WEIGHT = 6
+_PRIOR_UNITS = 256
+# A view with few landmarks scores well by chance, so each counts as having this much more weight that scores nothing.
+_IDLE_WEIGHT = 60.0
+
+
+class Votes(NamedTuple):
+    """The best pose in each sector of headings at one place, in level axes."""
+
+    scores: Array
+    positions: Array
+    headings: Array
+    pitches: Array
+    """Radians above the expected tilt."""
+
+
+class WordTables:
+    """For one window of events: what it is worth that a landmark of each word lies in each direction."""
+
+    def __init__(self, vocabulary: Array, features: Array, view: Camera, tilt: Tilt) -> None:
+        grid = view.resized(view.width // STRIDES[COARSE], view.height // STRIDES[COARSE])
+        self._headings = _SECTORS * round(2 * math.pi / _STEP / _SECTORS)
+        self._step = 2 * math.pi / self._headings
+        columns, rows, cells, inside = _directions_in_view(grid, tilt, self._headings)
+        self._leftmost = int(columns[0])
+        margin = round(_PITCH_REACH / self._step)
+        self._lowest = int(rows[0]) - margin
+        seen = cv2.remap(features, cells[..., 0], cells[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[inside]
+        logits = (vocabulary @ seen.T)[:, None]
+        scores = robust_scores(logits, np.zeros((len(logits), 2)), sigma=math.inf)[:, 0]
+        scores -= scores.mean(axis=1, keepdims=True)
+        self._tables = np.zeros((len(vocabulary), len(columns), len(rows) + 2 * margin), np.int8)
+        self._tables[:, :, margin:-margin][:, inside] = np.rint(_UNITS_IN_A_SCORE * scores)
+        self._pitches = np.arange(margin, -margin - 1, -1) * self._step
+        self._pitch_prior = np.rint(_PRIOR_UNITS * np.exp(-0.5 * (self._pitches / _PITCH_SIGMA) ** 2)).astype(np.int32)
+
+    def vote(self, place: Place, panorama: Array) -> Votes:
+        shifts = _shifts_within(place)
+        points = panorama["offset"].astype(np.float32) - shifts[:, None]
+        azimuths = np.rint(np.arctan2(points[..., 1], points[..., 0]) / self._step).astype(np.int32)
+        elevations = np.arctan(points[..., 2] / np.sqrt(points[..., 0] ** 2 + points[..., 1] ** 2 + 1e-6))
+        first_headings = (azimuths - self._leftmost) % self._headings
+        rows = np.rint(elevations / self._step).astype(np.int32) - self._lowest
+        weights = panorama["weight"].astype(np.float32)
+        weights = np.ceil(_HEAVIEST_WEIGHT * weights / weights.max(initial=1e-6)).astype(np.int16)
+
+        scores = np.empty((len(shifts), self._headings), np.float32)
+        pitches = np.empty(scores.shape, np.uint8)
+        words = np.ascontiguousarray(panorama["word"])
+        _vote(scores, pitches, first_headings, rows, words, weights, self._tables, self._pitch_prior)
+
+        best_shifts = scores.argmax(axis=0)
+        in_sectors = scores.max(axis=0).reshape(_SECTORS, -1)
+        headings = in_sectors.argmax(axis=1) + np.arange(_SECTORS) * in_sectors.shape[1]
+        best = (best_shifts[headings], headings)
+        positions = shifts[best[0]] + np.array([place.x, place.y, place.z + EYE_METRES])
+        return Votes(scores[best] / (_UNITS_IN_A_SCORE * _PRIOR_UNITS), positions, headings * self._step, self._pitches[pitches[best]])
+
+
+def position_step(spacing: float) -> float:
+    """Metres between the positions that are scored at a place."""
+    return spacing / _STEPS_ACROSS_A_PLACE
+
+
+def _shifts_within(place: Place) -> Array:
+    """(N, 3): the positions that a place stands for, from its eye."""
+    step = position_step(place.spacing)
+    across = (np.arange(_STEPS_ACROSS_A_PLACE) - (_STEPS_ACROSS_A_PLACE - 1) / 2) * step
+    span = HIGHEST_METRES - LOWEST_METRES
+    count = round(span / np.clip(step, *_HEIGHT_STEP_LIMITS_METRES))
+    heights = LOWEST_METRES + span * (np.arange(count) + 0.5) / count - EYE_METRES
+    return np.stack(np.meshgrid(across, across, heights), axis=-1).reshape(-1, 3).astype(np.float32)
+
+
+def _directions_in_view(grid: Camera, tilt: Tilt, steps: int) -> tuple[Array, Array, Array, Array]:
+    """The azimuths, from left to right, and the elevations that a camera at heading 0 spans, in steps of a circle.
+
+    With them come the cell of the grid that each direction falls on, and whether that is inside it.
+    """
+    columns = steps // 2 - np.arange(steps)
+    rows = np.arange(-steps // 4, steps // 4 + 1)
+    azimuth, elevation = np.meshgrid(2 * np.pi * columns / steps, 2 * np.pi * rows / steps, indexing="ij")
+    level = np.stack([np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)], -1)
+    directions = level @ tilt.rotation()
+    cells = grid.project(np.maximum(directions, [-np.inf, -np.inf, 1e-3])).astype(np.float32)
+    inside = ((cells > -0.5) & (cells < [grid.width - 0.5, grid.height - 0.5])).all(axis=-1)
+    inside &= directions[..., 2] > 0
+    across, up = (slice(used.min(), used.max() + 1) for used in np.nonzero(inside))
+    return columns[across], rows[up], cells[across, up], inside[across, up]
+
+
+@compiled
+def _vote(
+    scores: Array,
+    pitches: Array,
+    first_headings: Array,
+    landmark_rows: Array,
+    words: Array,
+    weights: Array,
+    tables: Array,
+    pitch_prior: Array,
+) -> None:
+    """For each position and heading, the best weighted mean over the pitches, and which pitch that is."""
+    headings = scores.shape[1]
+    _, columns, rows = tables.shape
+    # The headings run on past the full circle, and are folded back afterwards.
+    sums = np.empty((headings + columns + 1) * rows, np.int16)
+    in_view = np.empty(headings + columns, np.float32)
+    values = tables.reshape(-1)
+    for position in range(len(scores)):
+        sums[:] = 0
+        in_view[:] = 0
+        for i in range(len(words)):
+            first, row, weight = first_headings[position, i], landmark_rows[position, i], weights[i]
+            if not 0 <= row < rows:
+                continue
+            # The whole table is added as one run, shifted by the row: what spills over meets only its empty margins.
+            # Unsigned indices spare the check for negative ones, which would keep this from vector instructions.
+            source = np.uint64(words[i] * columns * rows)
+            target = np.uint64((first + 1) * rows - row + len(pitch_prior) // 2)
+            for cell in range(np.uint64(columns * rows - len(pitch_prior) // 2)):
+                sums[target + cell] += weight * values[source + cell]
+            for column in range(columns):
+                in_view[np.uint64(first + column)] += weight
+        for i in range((columns + 1) * rows):
+            sums[i] += sums[headings * rows + i]
+        for i in range(columns):
+            in_view[i] += in_view[headings + i]
+        for heading in range(headings):
+            # The pitch rides in the lowest bits, so that one maximum finds both.
+            best = np.int32(0)
+            for pitch in range(np.uint64(len(pitch_prior))):
+                total = sums[np.uint64((heading + 1) * rows) + pitch] * pitch_prior[pitch]
+                best = max(best, np.int32(total * _MOST_PITCHES + np.int32(pitch)))
+            scores[position, heading] = best // _MOST_PITCHES / (in_view[heading] + _IDLE_WEIGHT)
+            pitches[position, heading] = best % _MOST_PITCHES
