@@ -105,7 +105,9 @@ class Ground:
         used = np.unique(slabs)
         kept = np.union1d(used, used + 1)
         shape = (side, side, len(kept) * _LAYERS_IN_A_TILE)
-        voxels = np.ravel_multi_index((*columns[inside].T, np.searchsorted(kept, slabs) * _LAYERS_IN_A_TILE + layers), shape)
+        voxels = np.ravel_multi_index(
+            (*columns[inside].T, np.searchsorted(kept, slabs) * _LAYERS_IN_A_TILE + layers), shape
+        )
         counts = np.bincount(voxels, minlength=np.prod(shape)).reshape(shape)
         heights = kept[:, None] * TILE_METRES + (np.arange(_LAYERS_IN_A_TILE) + 0.5) * _LAYER_METRES
         return counts, heights.ravel()

@@ -76,7 +76,11 @@ class MapSearch:
         query = Query(self._model.encoders, self._model.settings, window, localizer.point_map, localizer.camera)
         candidates = yield from self._voted(query, places, tilt)
         half_size = pinhole_view(localizer.camera, working_scale(localizer.camera, self._model.settings) / 2)
-        for view, count in ((self.index(tilt).surveyor.view, len(candidates)), (half_size, 2 * _FINALISTS), (half_size, _FINALISTS)):
+        for view, count in (
+            (self.index(tilt).surveyor.view, len(candidates)),
+            (half_size, 2 * _FINALISTS),
+            (half_size, _FINALISTS),
+        ):
             query.event_features(view)
             candidates = yield from each_of(partial(polished, query, view, localizer.seed), candidates[:count])
             candidates = distinct(candidates)

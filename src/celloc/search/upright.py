@@ -64,7 +64,7 @@ def find_up(point_map: PointMap) -> Up:
 
 
 def _span_and_lean(points: Array, axis: int) -> tuple[float, float]:
-    """In columns along an axis: their usual length, and how far below their middles the points lie, as a share of it."""
+    """In columns along an axis: their usual length, and how far down the points lie from their middles, in lengths."""
     cells = np.floor(np.delete(points, axis, axis=1) / _COLUMN_METRES).astype(np.int64)
     cells -= cells.min(axis=0)
     columns = np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1)

@@ -56,7 +56,9 @@ class WordTables:
         self._leftmost = int(columns[0])
         margin = round(_PITCH_REACH / self._step)
         self._lowest = int(rows[0]) - margin
-        seen = cv2.remap(features, cells[..., 0], cells[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[inside]
+        seen = cv2.remap(features, cells[..., 0], cells[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[
+            inside
+        ]
         logits = (vocabulary @ seen.T)[:, None]
         scores = robust_scores(logits, np.zeros((len(logits), 2)), sigma=math.inf)[:, 0]
         scores -= scores.mean(axis=1, keepdims=True)
@@ -85,7 +87,12 @@ class WordTables:
         headings = in_sectors.argmax(axis=1) + np.arange(_SECTORS) * in_sectors.shape[1]
         best = (best_shifts[headings], headings)
         positions = shifts[best[0]] + np.array([place.x, place.y, place.z + EYE_METRES])
-        return Votes(scores[best] / (_UNITS_IN_A_SCORE * _PRIOR_UNITS), positions, headings * self._step, self._pitches[pitches[best]])
+        return Votes(
+            scores[best] / (_UNITS_IN_A_SCORE * _PRIOR_UNITS),
+            positions,
+            headings * self._step,
+            self._pitches[pitches[best]],
+        )
 
 
 def position_step(spacing: float) -> float:

@@ -26,7 +26,9 @@ class Tour(Route):
     start_metres: float = 0.0
 
     def at(self, metres: Array) -> tuple[Array, Array]:
-        legs, along = np.divmod((metres + self.start_metres) % self.mapped_metres, self.mapped_metres / len(self.frames))
+        legs, along = np.divmod(
+            (metres + self.start_metres) % self.mapped_metres, self.mapped_metres / len(self.frames)
+        )
         x, y, yaw = np.array(self.frames)[legs.astype(int)].T
         positions, headings = super().at(along)
         turned = (positions[..., 0] + 1j * positions[..., 1]) * np.exp(1j * yaw)

@@ -20,6 +20,8 @@ class Route:
     height: float
     indoors: bool = False
     radius: float = 0.0
+    mapped_metres: float = 0.0
+    """How far the mapping run goes, if not once around the circle, or as far as the camera."""
 
     def at(self, metres: Array) -> tuple[Array, Array]:
         """Positions and headings. On a circle the camera looks across the room."""

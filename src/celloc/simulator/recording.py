@@ -147,7 +147,7 @@ class Recording:
         """`T_map_lidar` and the (N, 4) points in the LiDAR's frame, for each sweep of a mapping run along the route."""
         rng, route = self.rng("scans"), self.route
         spacing = self.scenario.scan_spacing or (1.0 if route.indoors else 3.0)
-        length = 2 * np.pi * route.radius if route.radius else self._length + 6
+        length = route.mapped_metres or (2 * np.pi * route.radius if route.radius else self._length + 6)
         for position, heading in zip(*route.at(np.arange(0, length, spacing)), strict=True):
             tilt = rng.normal(0, 0.2 if route.indoors else 0.03, 2)
             rotation = Rotation.from_euler("xyz", [*tilt, heading]).as_matrix()
