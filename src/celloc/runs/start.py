@@ -6,19 +6,19 @@ import re
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.packet import WINDOW_US
 from celloc.formats.parts import Address
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert, level_camera, make_pose
+from celloc.geometry.quaternions import quaternion_matrix
 from celloc.geometry.trajectory import Trajectory
 from celloc.maps.point_map import PointMap
 from celloc.runs.recording import CalibratedRecording
 from celloc.search.upright import find_up
 
-_POSITION, _WITH_YAW, _WITH_QUATERNION = 2, 4, 7
+_COUNTS = _POSITION, _WITH_YAW, _WITH_QUATERNION = 2, 4, 7
 _FORMS = '"x y", "x y z yaw_degrees" or "x y z qx qy qz qw"'
 _QUATERNION_TOLERANCE = 0.02
 
@@ -26,10 +26,8 @@ _QUATERNION_TOLERANCE = 0.02
 def typed_start(text: str, T_body_camera: Array | None = None) -> Array:
     """A guess for `Tracker`: (x, y), or the camera's 4x4 pose. With an extrinsic, a typed pose is the body's."""
     numbers = _typed_numbers(text)
-    if numbers is None or len(numbers) not in (_POSITION, _WITH_YAW, _WITH_QUATERNION):
+    if not numbers or len(numbers) not in _COUNTS or not all(map(math.isfinite, numbers)):
         raise InputError(f"--init {text!r} is neither a file nor a pose. Type two, four or seven numbers: {_FORMS}.")
-    if not all(map(math.isfinite, numbers)):
-        raise InputError(f"--init {text!r} is neither a file nor a pose. Its numbers must be finite.")
     if len(numbers) == _POSITION:
         return np.array(numbers)
     if len(numbers) == _WITH_YAW:
@@ -38,7 +36,7 @@ def typed_start(text: str, T_body_camera: Array | None = None) -> Array:
     length = math.hypot(*numbers[3:])
     if abs(length - 1) > _QUATERNION_TOLERANCE:
         raise InputError(f'--init {text!r}: its quaternion has length {length:.3g}, not 1. Type "x y z qx qy qz qw".')
-    pose = make_pose(Rotation.from_quat(numbers[3:]).as_matrix(), numbers[:3])
+    pose = make_pose(quaternion_matrix(np.array(numbers[3:]) / length), numbers[:3])
     return pose if T_body_camera is None else pose @ T_body_camera
 
 

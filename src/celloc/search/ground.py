@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from itertools import islice
 
+import cv2
 import numpy as np
-from scipy import ndimage
 
 from celloc.arrays import Array, compiled
 from celloc.maps.point_map import TILE_METRES, PointMap
@@ -121,9 +121,11 @@ def _seen_floors(counts: Array) -> Array:
         tops[..., :-layers] &= ~occupied[..., layers:]
     # Crowns and hedges have tops too, but they are thick.
     tops[..., _THICKEST_FLOOR_LAYERS:] &= ~occupied[..., :-_THICKEST_FLOOR_LAYERS]
-    roughly_level = ndimage.maximum_filter1d(tops, 3, axis=2).astype(np.uint8)
-    support = ndimage.correlate1d(roughly_level, np.ones(_PATCH_COLUMNS), axis=0)
-    support = ndimage.correlate1d(support, np.ones(_PATCH_COLUMNS), axis=1)
+    roughly_level = tops | np.roll(tops, 1, axis=2) | np.roll(tops, -1, axis=2)
+    support = np.zeros(tops.shape, np.uint8)
+    for layer in np.flatnonzero(tops.any(axis=(0, 1))):
+        patch = (_PATCH_COLUMNS, _PATCH_COLUMNS)
+        support[..., layer] = cv2.boxFilter(roughly_level[..., layer].astype(np.uint8), -1, patch, normalize=False)
     floor = _lowest_of_each_storey(tops & (support >= _LEAST_FLOOR_IN_A_PATCH))
     # The outside of a ceiling is wide and flat too, but nothing stands on it.
     return floor & _anything_in_sight(occupied)

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from celloc.arrays import Array
 from celloc.errors import InputError
@@ -33,8 +32,8 @@ class Up(NamedTuple):
     @property
     def level(self) -> Array:
         """The rotation from the map's axes to axes whose z is up."""
-        turn, _ = Rotation.align_vectors(np.eye(3)[_Z], self.sign * np.eye(3)[self.axis])
-        return np.eye(3) if self.is_z else turn.as_matrix()
+        cycled = np.roll(np.eye(3), _Z - self.axis, axis=0)
+        return cycled * np.array([[1], [self.sign], [self.sign]])
 
     def __str__(self) -> str:
         return f"{'-' if self.sign < 0 else '+'}{'xyz'[self.axis]}"
