@@ -36,7 +36,7 @@ def typed_start(text: str, T_body_camera: Array | None = None) -> Array:
     length = math.hypot(*numbers[3:])
     if abs(length - 1) > _QUATERNION_TOLERANCE:
         raise InputError(f'--init {text!r}: its quaternion has length {length:.3g}, not 1. Type "x y z qx qy qz qw".')
-    pose = make_pose(quaternion_matrix(np.array(numbers[3:]) / length), numbers[:3])
+    pose = make_pose(quaternion_matrix(np.array(numbers[3:])), numbers[:3])
     return pose if T_body_camera is None else pose @ T_body_camera
 
 

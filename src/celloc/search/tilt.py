@@ -9,7 +9,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.geometry.poses import level_camera, rotation_matrix
 
-_PITCH_STEP = math.radians(30)
+_PITCH_STEP = math.radians(45)
 _ROLL_STEP = math.radians(90)
 
 
