@@ -8,6 +8,14 @@ settings.register_profile("celloc", derandomize=True, deadline=None, max_example
 settings.load_profile("celloc")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """The indexes of the tests' maps stay out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def recording():
     """One second in a simulated room, with ten queries."""

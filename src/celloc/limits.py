@@ -2,6 +2,8 @@
 
 DEFAULT_INIT_ERROR = (0.5, 5.0)
 """Metres and degrees, on each axis."""
+DEFAULT_POSITION_ERROR = (5.0, 180.0)
+"""For a position alone."""
 
 WRONG_METRES = 0.5
 WRONG_METRES_INDOORS = 0.15

@@ -9,7 +9,7 @@ from celloc.runs.settings import TrackSettings
 
 
 def run(settings: Annotated[TrackSettings, tyro.conf.arg(name=""), tyro.conf.FlagCreatePairsOff]) -> int:
-    """Follow the camera from the first pose of --init until the events end.
+    """Follow the camera until the events end, from --init or from where a search of the map finds it.
 
     --out gets poses.tum (the trusted poses, smoothed), frames.csv (every pose), run.json and report.html.
     The exit status is 3 if no pose is trusted, and 2 for bad input.

@@ -6,11 +6,13 @@ from celloc.localizer import Localizer, guess_covariance
 from celloc.methods.checkpoint import load_model
 from celloc.runs.recording import CalibratedRecording
 from celloc.runs.settings import CommonSettings
+from celloc.runs.start import check_upright
 
 
 class Inputs(CalibratedRecording):
     def __init__(self, settings: CommonSettings) -> None:
-        guess_covariance(*settings.init_error)
+        if settings.init_error is not None:
+            guess_covariance(*settings.init_error)
         given = (getattr(settings, flag, None) for flag in ("init", "odometry", "truth"))
         body_poses = next((poses for poses in given if poses and Address.parse(poses).path.exists()), None)
         super().__init__(settings.events, settings.camera, settings.extrinsic, settings.time_offset, body_poses)
@@ -20,4 +22,6 @@ class Inputs(CalibratedRecording):
     def localizer(self) -> Localizer:
         settings = self.settings
         model = load_model(settings.model).on_device(settings.device)
-        return Localizer(read_map(settings.map), self.camera, model, settings.device, settings.seed)
+        point_map = read_map(settings.map)
+        check_upright(settings.init, point_map)
+        return Localizer(point_map, self.camera, model, settings.device, settings.seed)

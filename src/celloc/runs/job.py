@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from celloc.events.packet import Events
 from celloc.geometry.trajectory import Trajectory
+from celloc.limits import DEFAULT_INIT_ERROR
 from celloc.localizer import Estimate, Localizer
 from celloc.report.results import Frame
 from celloc.runs.inputs import Inputs
@@ -23,7 +24,7 @@ class Job(ABC):
 
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
-        self.init_error = inputs.settings.init_error
+        self.init_error = inputs.settings.init_error or DEFAULT_INIT_ERROR
         self.guesses: Trajectory | None = None
         """The user's own guesses that the job starts from, which the diagnosis tests."""
         self.notes: list[str] = []

@@ -24,7 +24,7 @@ def of_inputs(job: Job) -> dict[str, Any]:
         "command": job.command,
         "model_hash": model_hash(inputs.settings.model),
         "working_directory": Path.cwd(),
-        "settings": asdict(inputs.settings),
+        "settings": asdict(inputs.settings) | {"init_error": job.init_error},
         "inputs": {
             "events": {"path": events.path.resolve(), "name": events.name, "span_us": events.span_us},
             "camera": asdict(inputs.camera),

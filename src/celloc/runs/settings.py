@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from celloc.limits import DEFAULT_INIT_ERROR
-
 
 @dataclass(frozen=True, kw_only=True)
 class CommonSettings:
@@ -18,8 +16,8 @@ class CommonSettings:
     """The folder for the results."""
     model: str | Path = "fast"
     """The shipped model, a checkpoint, or the --out of celloc train. Settings may follow: fast#name=value."""
-    init_error: tuple[float, float] = DEFAULT_INIT_ERROR
-    """How far a guess may be off on each axis, in metres and degrees."""
+    init_error: tuple[float, float] | None = None
+    """How far a guess may be off on each axis, in metres and degrees. By default 0.5 5; for a position alone, 5 m."""
     device: str = "cpu"
     """Where the network runs: cpu, cuda, cuda:1 and so on."""
     seed: int = 0
@@ -32,18 +30,19 @@ class CommonSettings:
     """True poses, used only to score the results."""
     rerun: bool = False
     """Show the run as it goes, in the Rerun viewer."""
+    init: str | Path | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunSettings(CommonSettings):
     init: str | Path
-    """A file of rough poses, or a typed "x y z yaw_degrees": a level body, x forward, in a z-up map."""
+    """A file of rough poses, "x y z yaw_degrees" (a level body, x forward, z up), or "x y z qx qy qz qw"."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrackSettings(CommonSettings):
     init: str | Path | None = None
-    """A file of rough poses, or a typed "x y z yaw_degrees": a level body, x forward, in a z-up map."""
+    """A file of rough poses, "x y", "x y z yaw_degrees" or "x y z qx qy qz qw". Without it, the map is searched."""
     odometry: Path | None = None
     """Poses in any fixed frame, at any rate. Only their changes are used."""
     imu: Path | None = None
@@ -56,3 +55,5 @@ class TrackSettings(CommonSettings):
     """Give the poses at these times instead: any pose file, or a column of seconds."""
     causal: bool = False
     """Keep what a live tracker would have said, and do not smooth the track at the end."""
+    recover: bool = True
+    """When the track is lost, search the map for the camera. The first search of a whole map must index it."""

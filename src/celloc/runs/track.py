@@ -1,23 +1,28 @@
-"""`celloc track` in Python: step by step from the first guess."""
+"""`celloc track` in Python: step by step from the first guess, or from where a search finds the camera."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
-import numpy as np
-
+from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.packet import WINDOW_US
 from celloc.formats.read import read_imu
 from celloc.formats.read_times import read_times
 from celloc.geometry.imu import Imu
 from celloc.geometry.trajectory import Trajectory
+from celloc.limits import DEFAULT_POSITION_ERROR
 from celloc.localizer import Estimate, Localizer
+from celloc.runs.backwards import Rewind
 from celloc.runs.inputs import Inputs
 from celloc.runs.job import Frame, Job
 from celloc.runs.pipeline import OnFrame, Outcome, run_job
+from celloc.runs.sensor_feed import SensorFeed
 from celloc.runs.settings import TrackSettings
-from celloc.runs.start import read_guesses
+from celloc.runs.start import first_window_us, is_position, read_guesses, typed_start
 from celloc.tracking.schedule import Schedule, Timetable
+from celloc.tracking.search_plan import UPRIGHT
 from celloc.tracking.tracker import Tracker
 
 # A camera that stands still may record nothing, but after this long the clocks more likely disagree.
@@ -32,21 +37,19 @@ def track_files(settings: TrackSettings, on_frame: OnFrame | None = None) -> Out
 
 class FromFirstGuess(Job):
     command = "track"
-    guesses: Trajectory
 
     def __init__(self, settings: TrackSettings) -> None:
         super().__init__(inputs := Inputs(settings))
-        if settings.init is None:
-            raise InputError("Give --init: a file of rough poses, or a typed one.")
-        guesses = read_guesses(settings.init, inputs)
-        t_us = guesses.t_us
-        wait_us = inputs.first_us - int(t_us[0])
-        if len(t_us) > 1 and t_us[-1] < inputs.first_us:
-            raise inputs.outside(settings.init, t_us)
-        if t_us[0] > inputs.end_us or wait_us > _MAX_WAIT_US:
-            raise inputs.outside(settings.init, t_us[:1])
-        self.guesses = Trajectory(t_us[:1], guesses.poses[:1])
-        self._settings, self._start_us = settings, int(t_us[0])
+        self._settings = settings
+        self._guess: Array | None = None
+        if settings.init is None or is_position(settings.init):
+            self._guess = None if settings.init is None else typed_start(os.fspath(settings.init))
+            self._start_us = first_window_us(inputs)
+            self.init_error = settings.init_error or DEFAULT_POSITION_ERROR
+        else:
+            self.guesses = _first_guess(settings.init, inputs)
+            self._guess = self.guesses.poses[0]
+            self._start_us = int(self.guesses.t_us[0])
         self._odometry = inputs.poses_during(settings.odometry)
         self._imu = _imu_during(settings, inputs)
         self._times_us = None
@@ -66,7 +69,7 @@ class FromFirstGuess(Job):
                 f"{settings.events}: it lasts {(inputs.end_us - inputs.first_us) / 3.6e9:,.1f} hours, which makes more "
                 f"than {_MAX_STEPS:,} steps. Check the unit of its times with celloc inspect, or lower --rate."
             )
-        if wait_us > 1_000_000:
+        if (wait_us := inputs.first_us - self._start_us) > 1_000_000:
             self.notes.append(
                 f"The first guess is {wait_us / 1e6:.1f} s before the first event. "
                 "If the camera moved then, start later."
@@ -76,14 +79,17 @@ class FromFirstGuess(Job):
         settings, inputs = self._settings, self.inputs
         self._tracker = tracker = Tracker(
             localizer,
-            self.guesses.poses[0],
+            self._guess,
             self._start_us,
             self.init_error,
             settings.rate,
             T_imu_camera=None if self._imu is None else self._imu.T_imu_camera,
             times_us=self._times_us,
             smoothing=not settings.causal,
+            up_camera=UPRIGHT if inputs.T_body_camera is None else inputs.T_body_camera[2, :3],
+            recover=settings.recover,
         )
+        self._rewind = Rewind(localizer, inputs.window, self._odometry, self._imu)
         sensors = SensorFeed(tracker, self._odometry, self._imu)
         for end_us in range(self._start_us, inputs.end_us + WINDOW_US, WINDOW_US):
             window, read_ms = self.timed_window(end_us)
@@ -98,28 +104,18 @@ class FromFirstGuess(Job):
             return estimates
         return [
             replace(smoothed, solve_ms=causal.solve_ms)
-            for causal, smoothed in zip(estimates, self._tracker.smoothed(), strict=True)
+            for causal, smoothed in zip(estimates, self._rewind.filled(self._tracker.smoothed()), strict=True)
         ]
 
 
-class SensorFeed:
-    """Gives a tracker the samples of a recording's other sensors as its events reach them."""
-
-    def __init__(self, tracker: Tracker, odometry: Trajectory | None, imu: Imu | None) -> None:
-        self._tracker, self._odometry, self._imu = tracker, odometry, imu
-        self._poses_given = self._readings_given = 0
-
-    def feed_until(self, t_us: int) -> None:
-        """And one sample more, to interpolate to."""
-        if (odometry := self._odometry) is not None:
-            due = slice(self._poses_given, int(np.searchsorted(odometry.t_us, t_us)) + 1)
-            for sample_us, pose in zip(odometry.t_us[due].tolist(), odometry.poses[due], strict=True):
-                self._tracker.push_odometry(sample_us, pose)
-            self._poses_given = due.stop
-        if (imu := self._imu) is not None:
-            due = slice(self._readings_given, int(np.searchsorted(imu.t_us, t_us)) + 1)
-            self._tracker.push_imu(imu.t_us[due], imu.gyro[due], imu.accel[due])
-            self._readings_given = due.stop
+def _first_guess(init: str | Path, inputs: Inputs) -> Trajectory:
+    guesses = read_guesses(init, inputs)
+    t_us = guesses.t_us
+    if len(t_us) > 1 and t_us[-1] < inputs.first_us:
+        raise inputs.outside(init, t_us)
+    if t_us[0] > inputs.end_us or inputs.first_us - t_us[0] > _MAX_WAIT_US:
+        raise inputs.outside(init, t_us[:1])
+    return Trajectory(t_us[:1], guesses.poses[:1])
 
 
 def _imu_during(settings: TrackSettings, inputs: Inputs) -> Imu | None:

@@ -38,6 +38,11 @@ class Candidate:
     def covariance(self) -> Array:
         return guess_covariance(self.error_metres, ERROR_DEGREES)
 
+    def stands_for(self, T_map_cameras: Array) -> Array:
+        """Whether each of these poses is so near that it is the same answer."""
+        metres, radians = pose_distance(self.T_map_camera, T_map_cameras)
+        return (metres <= _APART_IN_ERRORS * self.error_metres) & (radians <= _APART_RADIANS)
+
 
 def distinct(candidates: list[Candidate]) -> list[Candidate]:
     """The best first, without those that a better one stands for, or that show nothing."""
@@ -45,8 +50,7 @@ def distinct(candidates: list[Candidate]) -> list[Candidate]:
     kept = []
     while left:
         kept.append(best := left[0])
-        metres, radians = pose_distance(best.T_map_camera, np.array([each.T_map_camera for each in left]))
-        apart = (metres > _APART_IN_ERRORS * best.error_metres) | (radians > _APART_RADIANS)
+        apart = ~best.stands_for(np.array([each.T_map_camera for each in left]))
         left = [left[n] for n in np.flatnonzero(apart)]
     return kept
 

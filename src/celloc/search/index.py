@@ -88,7 +88,7 @@ class MapIndex:
         surveyor = self.surveyor
         point_map = surveyor.point_map
         probe = next(filter(None, (surveyor.keypoints(*view, POINTS_IN_A_VIEW) for view in views)), None)
-        digest = hashlib.sha256(repr((_FORMAT, WORDS, surveyor.view, surveyor.tilt)).encode())
+        digest = hashlib.sha256(repr((_FORMAT, WORDS, POINTS_IN_A_VIEW, surveyor.view, surveyor.tilt)).encode())
         arrays = [surveyor.level, point_map.origins, point_map.starts, point_map.local, point_map.intensity]
         for array in [*arrays, probe and probe.descriptors]:
             if array is not None:

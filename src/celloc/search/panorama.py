@@ -14,7 +14,7 @@ from celloc.methods.fast.encoders import COARSE, Encoders
 from celloc.methods.fast.keypoints import Keypoints
 from celloc.methods.fast.query import encode_map
 from celloc.methods.fast.settings import FastSettings
-from celloc.methods.fast.views import pinhole_view
+from celloc.methods.fast.views import SIDE_MULTIPLE, pinhole_view
 from celloc.search.ground import EYE_METRES, Place
 from celloc.search.tilt import Tilt
 from celloc.search.vocabulary import nearest_words
@@ -23,7 +23,9 @@ LANDMARK = np.dtype([("offset", np.float16, 3), ("weight", np.float16), ("word",
 """A panorama is an array of these. The offset is from the place's eye, in level axes."""
 
 VIEW_PIXELS = 40_000
-POINTS_IN_A_VIEW = 80
+POINTS_IN_A_VIEW = 100
+# Cameras that are called level more often look down than up.
+_FURTHER_DOWN = math.radians(6)
 # Neighbouring views overlap by the rest, because cells at a view's border are not used.
 _USED_SHARE_OF_A_VIEW = 0.9
 
@@ -47,6 +49,11 @@ class Surveyor:
         self.level = level
         self.tilt = tilt
         self.view = pinhole_view(camera, math.sqrt(VIEW_PIXELS / (camera.width * camera.height)))
+        """The camera's own view, in which the events are encoded."""
+        self._rendered = self.view
+        if not tilt.roll:
+            more_rows = SIDE_MULTIPLE * math.ceil(_FURTHER_DOWN * self.view.fy / SIDE_MULTIPLE)
+            self._rendered = self.view.cropped(0, 0, self.view.width, self.view.height + more_rows)
         self._model = model
         across = self.view.height / self.view.fy if tilt.is_on_its_side else self.view.width / self.view.fx
         count = math.ceil(math.pi / math.atan(_USED_SHARE_OF_A_VIEW * across / 2))
@@ -57,7 +64,9 @@ class Surveyor:
         eye = np.array([place.x, place.y, place.z + EYE_METRES])
         T_map_view = make_pose(self.level.T @ self.tilt.rotation(heading), self.level.T @ eye)
         try:
-            features = encode_map(self._model.encoders, self._model.settings, self.point_map, self.view, T_map_view)
+            features = encode_map(
+                self._model.encoders, self._model.settings, self.point_map, self._rendered, T_map_view
+            )
         except NoPose:
             return None
         # With no events to tell how sharp a descriptor is, its length stands in.

@@ -1,5 +1,7 @@
 """The little that a tracker remembers of its events, its IMU and its odometry."""
 
+from copy import copy
+
 import numpy as np
 
 from celloc.arrays import Array
@@ -114,6 +116,16 @@ class Streams:
         """The gyro's readings, then the accelerometer's, in the IMU's axes."""
         self.odometry = Timeline("odometry", np.zeros((0, 4, 4)))
         self.T_imu_camera = np.eye(4) if T_imu_camera is None else T_imu_camera
+
+    def snapshot(self) -> "Streams":
+        """What they hold now, for another thread to read while these go on. No rows are copied."""
+        frozen = copy(self)
+        frozen.events, frozen.imu, frozen.odometry = map(copy, (self.events, self.imu, self.odometry))
+        return frozen
+
+    def follow(self, other: "Streams") -> None:
+        """Show the other's rows from now on."""
+        self.events, self.imu, self.odometry = other.events, other.imu, other.odometry
 
     def events_between(self, start_us: int, end_us: int) -> Events:
         t_us, x, y, on = self.events.between(start_us, end_us)

@@ -1,5 +1,6 @@
 """Tracking from a stream of packets."""
 
+import math
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -12,11 +13,13 @@ from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.geometry.poses import checked_pose
-from celloc.limits import DEFAULT_INIT_ERROR
+from celloc.limits import DEFAULT_INIT_ERROR, DEFAULT_POSITION_ERROR
 from celloc.localizer import Estimate, Localizer, guess_covariance
 from celloc.tracking.event_odometry import warm_up
 from celloc.tracking.map_matching import MatchRequest
+from celloc.tracking.recovery import Recovery
 from celloc.tracking.schedule import DEFAULT_RATE, Pace, Schedule, Timetable
+from celloc.tracking.search_plan import UPRIGHT
 from celloc.tracking.settings import STEP_US
 from celloc.tracking.streams import Streams, Timeline
 from celloc.tracking.track import DEFAULT_SETTINGS, HISTORY_US, Track
@@ -30,6 +33,9 @@ _MOST_LIVE_STEPS = 2
 class Tracker:
     """Follows a camera from one guess, and answers at `start_us` and every 1/rate seconds after it.
 
+    The guess is a 4x4 pose, an (x, y) position, or None. From the last two, and with `recover` whenever the track is
+    lost, the map is searched for a camera in whose axes `up_camera` points up.
+
     An answer is made when an event arrives that is 5 ms past its time, so the poses do not depend on how the stream is
     cut. With `live`, the map is matched in a thread of its own, and overdue work is skipped. Call it from one thread
     at a time. `clock_us` tells what is overdue where time is simulated; by default, the machine's clock does.
@@ -38,20 +44,24 @@ class Tracker:
     def __init__(
         self,
         localizer: Localizer,
-        T_map_camera_guess: ArrayLike,
+        T_map_camera_guess: ArrayLike | None,
         start_us: int,
-        init_error: tuple[float, float] = DEFAULT_INIT_ERROR,
+        init_error: tuple[float, float] | None = None,
         rate: float = DEFAULT_RATE,
         live: bool = False,
         *,
         T_imu_camera: ArrayLike | None = None,
         times_us: ArrayLike | None = None,
         smoothing: bool = False,
+        up_camera: ArrayLike = UPRIGHT,
+        recover: bool = True,
         clock_us: Callable[[], float] | None = None,
     ) -> None:
         self._localizer, self._init_error, self._rate, self._live = localizer, init_error, rate, live
         self._times_us, self._smoothing = times_us, smoothing
         self._streams = Streams(None if T_imu_camera is None else checked_pose(T_imu_camera, "T_imu_camera"))
+        self._recovers = recover
+        self._recovery = Recovery(localizer, self._streams, _direction(up_camera), smoothing, live)
         self._matcher = ThreadPoolExecutor(1, "celloc-match") if live else None
         self._clock_us = clock_us
         self.skipped_steps = 0
@@ -62,19 +72,21 @@ class Tracker:
             warm_up(localizer.point_map, localizer.camera)
 
     def close(self) -> None:
-        """When live: wait for the match that is running, and end its thread."""
+        """When live: wait for the match and the search that are running, and end their threads."""
+        self._recovery.stop(wait=True)
         if self._matcher:
             self._matcher.shutdown()
             self._matcher = None
 
-    def reset(self, T_map_camera_guess: ArrayLike, t_us: int, init_error: tuple[float, float] | None = None) -> None:
+    def reset(
+        self, T_map_camera_guess: ArrayLike | None, t_us: int, init_error: tuple[float, float] | None = None
+    ) -> None:
         """Start again from a new guess. The next step is at `t_us`, and the streams' clocks may start again too."""
-        t_us, guess = _microseconds(t_us), checked_pose(T_map_camera_guess, "The guess")
-        covariance = guess_covariance(*(init_error or self._init_error))
+        t_us = _microseconds(t_us)
+        self._start(T_map_camera_guess, t_us, init_error or self._init_error)
         self._answers = Schedule(t_us, self._rate) if self._times_us is None else Timetable(t_us, self._times_us)
         self._steps = Schedule(t_us, 1e6 / STEP_US)
         self._answered = self._stepped = 0
-        self._track = Track(self._localizer, self._streams, guess, covariance, t_us, self._smoothing)
         self._pace = Pace(self._clock_us)
         self._pending: tuple[MatchRequest, Future[Estimate]] | None = None
         self._fresh_match: Estimate | None = None
@@ -84,8 +96,8 @@ class Tracker:
 
     @property
     def notes(self) -> list[str]:
-        """A sentence for each sensor that has been set aside, and why."""
-        return self._track.notes
+        """A sentence for each sensor that has been set aside, and for what searches of the map have found."""
+        return self._recovery.notes + (self._track.notes if self._track else [])
 
     def push(self, events: Events) -> list[Estimate]:
         """Take a packet of any size, and give the answers that it completes. A refused packet changes nothing."""
@@ -136,18 +148,50 @@ class Tracker:
     def pose_at(self, t_us: int) -> Estimate:
         """The estimate for any time from a second ago until now. Past the newest events it is a prediction."""
         t_us, track = _microseconds(t_us), self._track
+        if track is None:
+            return self._estimate(t_us)
         if not track.earliest_us <= t_us <= track.t_us + MAX_SILENCE_US:
             raise InputError(
                 f"A pose was asked for {t_us / 1e6:.6f} s, but the track is at {track.t_us / 1e6:.6f} s and remembers "
                 f"{HISTORY_US / 1e6:g} s, back to its start at most. Give microseconds on the events' clock."
             )
-        return track.estimate(t_us)
+        return self._estimate(t_us)
 
     def smoothed(self) -> list[Estimate]:
         """With `smoothing`, once the stream has ended: all the answers again, each in the light of what came later."""
         if not self._smoothing:
             raise InputError("Only a tracker made with smoothing=True keeps what it needs to smooth its track.")
-        return self._track.smoothed([self._answers.time_of(answer) for answer in range(self._answered)])
+        times_us = [self._answers.time_of(answer) for answer in range(self._answered)]
+        best = {t_us: Estimate(t_us, "lost", self._recovery.reason) for t_us in times_us}
+        for start_us, track in self._tracks:
+            end_us = math.inf if track is self._track else track.t_us
+            for estimate in track.smoothed([t_us for t_us in times_us if start_us <= t_us <= end_us]):
+                if estimate.trusted or not best[estimate.t_us].trusted:
+                    best[estimate.t_us] = estimate
+        return [best[t_us] for t_us in times_us]
+
+    def _start(self, guess: ArrayLike | None, t_us: int, init_error: tuple[float, float] | None) -> None:
+        """A guess that is refused changes nothing."""
+        covariance = guess_covariance(*(init_error or DEFAULT_INIT_ERROR))
+        self._track: Track | None
+        self._tracks: list[tuple[int, Track]]
+        if guess is None or np.shape(guess) == (2,):
+            position = None if guess is None else np.asarray(guess, np.float64)
+            if position is not None and not np.isfinite(position).all():
+                raise InputError("The guess must be an (x, y) position of finite numbers, a 4x4 pose, or None.")
+            self._recovery.start(position, (init_error or DEFAULT_POSITION_ERROR)[0], t_us)
+            self._track, self._tracks = None, []
+        else:
+            pose = checked_pose(guess, "The guess")
+            self._recovery.stop()
+            self._track = Track(self._localizer, self._streams, pose, covariance, t_us, self._smoothing)
+            self._tracks = [(t_us, self._track)]
+
+    def _estimate(self, t_us: int) -> Estimate:
+        if self._track is None:
+            return Estimate(t_us, "lost", self._recovery.reason)
+        estimate = self._track.estimate(t_us)
+        return replace(estimate, reason=self._recovery.reason) if self._recovery.is_ambiguous else estimate
 
     @property
     def _next_us(self) -> int:
@@ -155,7 +199,11 @@ class Tracker:
 
     @property
     def _needed_from_us(self) -> int:
-        return self._steps.time_of(self._stepped) - STEP_US - DEFAULT_SETTINGS.events.longest_slice_us
+        return (
+            int(min(self._steps.time_of(self._stepped), self._recovery.working_at_us))
+            - STEP_US
+            - DEFAULT_SETTINGS.events.longest_slice_us
+        )
 
     def _keep(self, events: Events, readings: Array, start: int, stop: int) -> None:
         part = events[max(start, int(np.searchsorted(readings, self._needed_from_us))) : stop]
@@ -190,11 +238,11 @@ class Tracker:
             self._stepped += 1
             self._streams.events.forget_before(self._needed_from_us)
             for stream in (self._streams.imu, self._streams.odometry):
-                stream.forget_before(t_us - _SENSORS_KEPT_US)
+                stream.forget_before(self._needed_from_us - _SENSORS_KEPT_US)
         self._busy_ms += 1000 * (time.perf_counter() - started)
         if t_us != self._answers.time_of(self._answered):
             return []
-        estimate = replace(self._track.estimate(t_us), solve_ms=self._busy_ms)
+        estimate = replace(self._estimate(t_us), solve_ms=self._busy_ms)
         if match := self._fresh_match:
             estimate = replace(estimate, evidence=match.evidence, matches=match.matches, stage_ms=match.stage_ms)
         self._fresh_match, self._busy_ms = None, 0.0
@@ -204,26 +252,39 @@ class Tracker:
         return [estimate]
 
     def _step(self, t_us: int) -> None:
-        track = self._track
+        if self._track:
+            self._follow(self._track, t_us)
+        if (self._recovers or not self._track) and (found := self._recovery.step(t_us, self._track)):
+            self._track, self._pending = found.track, None
+            self._tracks = [*(self._tracks if self._smoothing else []), (found.start_us, found.track)]
+
+    def _follow(self, track: Track, t_us: int) -> None:
         if self._pending and self._pending[1].done():
             (request, answer), self._pending = self._pending, None
-            self._fuse(request, answer.result())
+            self._fuse(track, request, answer.result())
         track.step(t_us)
         if not (due := track.match_request()):
             return
         if self._matcher:
             self._pending = due, self._matcher.submit(due.run, self._localizer)
         else:
-            self._fuse(due, due.run(self._localizer))
+            self._fuse(track, due, due.run(self._localizer))
 
-    def _fuse(self, request: MatchRequest, match: Estimate) -> None:
-        self._track.fuse(request, match)
+    def _fuse(self, track: Track, request: MatchRequest, match: Estimate) -> None:
+        track.fuse(request, match)
         self._fresh_match = match
 
 
 def _add(stream: Timeline, t_us: Array, rows: Array) -> None:
     stream.admit(t_us, int(stream.clock.readings(t_us)[-1]))
     stream.extend(t_us, rows)
+
+
+def _direction(up_camera: ArrayLike) -> Array:
+    up = np.asarray(up_camera, np.float64)
+    if up.shape != (3,) or not 0 < np.linalg.norm(up) < np.inf:
+        raise InputError("up_camera must be three finite numbers that are not all 0.")
+    return up / np.linalg.norm(up)
 
 
 def _microseconds(t_us: int) -> int:

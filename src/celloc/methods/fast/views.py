@@ -10,7 +10,7 @@ from celloc.geometry.camera import Camera
 from celloc.geometry.resampling import resample
 from celloc.methods.fast.settings import FastSettings
 
-_SIDE_MULTIPLE = 16
+SIDE_MULTIPLE = 16
 _MAX_ENLARGEMENT = 1.5
 
 
@@ -23,7 +23,7 @@ def working_scale(camera: Camera, settings: FastSettings) -> float:
 def pinhole_view(camera: Camera, scale: float) -> Camera:
     """The sensor's view at this scale, without distortion, at the nearest size that the network takes."""
     view = camera.undistorted().resized(max(1, round(camera.width * scale)), max(1, round(camera.height * scale)))
-    width, height = (max(2, round(side / _SIDE_MULTIPLE)) * _SIDE_MULTIPLE for side in (view.width, view.height))
+    width, height = (max(2, round(side / SIDE_MULTIPLE)) * SIDE_MULTIPLE for side in (view.width, view.height))
     return view.cropped((view.width - width) // 2, (view.height - height) // 2, width, height)
 
 

@@ -1,0 +1,186 @@
+"""Several tracks from one search, and the rules by which one of them is believed."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.events.packet import WINDOW_US, Events
+from celloc.localizer import Estimate, Localizer
+from celloc.search.candidates import Candidate
+from celloc.search.effort import Sliced, each_of
+from celloc.search.region import Region
+from celloc.search.search import MapSearch, Ranking
+from celloc.search.tilt import Tilt
+from celloc.tracking.map_matching import fit_of
+from celloc.tracking.settings import STEP_US
+from celloc.tracking.streams import Streams
+from celloc.tracking.track import Track
+
+_MOST_FOLLOWED = 4
+# A hypothesis stays in the contest while its score is this share of the best one's.
+_CLOSE_SHARE = 0.85
+_SCORED_EVERY_US = 2 * WINDOW_US
+_HURRIED_MATCH_INTERVAL_US = 400_000
+_LEAST_FOLLOWED_US = 500_000
+# Evidence is in log odds. The best of many wrong places fits better than any one of them, so a match counts for a
+# hypothesis only above this fit, and the evidence that is needed grows with the logarithm of the number of places.
+_NEUTRAL_FIT = 0.8
+_MOST_FROM_A_MATCH = 2.0
+_LEAST_EVIDENCE = 3.0
+_EVIDENCE_FOR_A_NAT_OF_PLACES = 1.5
+_REFUTED = -6.0
+
+
+def evidence_needed(places: int) -> float:
+    return _LEAST_EVIDENCE + _EVIDENCE_FOR_A_NAT_OF_PLACES * math.log(places)
+
+
+@dataclass(eq=False)
+class Hypothesis:
+    track: Track
+    start_us: int
+    found: Candidate
+    """As the latest search found it."""
+    scores: list[float]
+    """Since that search, on the same windows as its rivals'."""
+    evidence: float = 0.0
+    unrivalled: bool = False
+    """Whether a search has shown that it has no rival but those that are being followed."""
+    matched_us: int = 0
+    fitted_well: bool = False
+    """Whether its matches have ever spoken for it, taken together."""
+
+    @property
+    def candidate(self) -> Candidate:
+        T_map_camera = self.track.estimate(self.track.t_us).T_map_camera
+        assert T_map_camera is not None
+        return Candidate(T_map_camera, float(np.mean(self.scores)), self.found.error_metres)
+
+    def step(self, localizer: Localizer, t_us: int, hurried: bool) -> None:
+        self.track.step(t_us)
+        if hurried and t_us - self.matched_us < _HURRIED_MATCH_INTERVAL_US:
+            return
+        if request := self.track.match_request():
+            match = request.run(localizer)
+            self.track.fuse(request, match)
+            self.matched_us = t_us
+            self.evidence += _evidence_in(match, self.candidate)
+            self.fitted_well |= self.evidence > 0
+
+
+class Contest:
+    """The hypotheses of one search after another, stepped together."""
+
+    def __init__(self, localizer: Localizer, search: MapSearch, streams: Streams, smoothing: bool) -> None:
+        self._localizer = localizer
+        self._search = search
+        self._streams = streams
+        self._smoothing = smoothing
+        self.hypotheses: list[Hypothesis] = []
+        self.t_us = 0
+        self._scored_us = 0
+        self._places = 1
+
+    def enter(self, ranking: Ranking, hurried: bool) -> Sliced[None]:
+        """Follow the best candidates of a search. Hypotheses that it has not found again are dropped."""
+        earlier = self.hypotheses
+        close = [each for each in ranking.candidates if each.score >= _CLOSE_SHARE * ranking.candidates[0].score]
+        all_are_followed = len(close) <= _MOST_FOLLOWED
+        self.hypotheses = []
+        for candidate in close:
+            known = next((each for each in earlier if candidate.stands_for(each.candidate.T_map_camera)), None)
+            if known in self.hypotheses or (known is None and len(self.hypotheses) >= _MOST_FOLLOWED):
+                continue
+            hypothesis = known or self._new_hypothesis(candidate, ranking.t_us)
+            hypothesis.found = candidate
+            hypothesis.scores = [candidate.score]
+            hypothesis.unrivalled = all_are_followed or (known is not None and candidate is close[0])
+            self.hypotheses.append(hypothesis)
+        self._places = max(self._places, ranking.places)
+        self._scored_us = ranking.t_us
+        yield from self._step([each for each in self.hypotheses if each not in earlier], ranking.t_us, hurried)
+
+    def step(self, hurried: bool) -> Sliced[None]:
+        """Follow all to the next step, and drop those that have fallen behind. In a hurry, few steps are matched."""
+        yield from self._step(self.hypotheses, self.t_us + STEP_US, hurried)
+        if len(self.hypotheses) > 1 and self.t_us - self._scored_us >= _SCORED_EVERY_US:
+            yield from self._score()
+        self._drop_the_beaten()
+
+    def decide(self, region: Region, tilt: Tilt) -> Sliced[Hypothesis | None]:
+        """The winner, if there is one. The last hypothesis must first stand against the places that look like it."""
+        if len(self.hypotheses) != 1 or not self._is_proven(last := self.hypotheses[0]):
+            return None
+        (own,) = yield from self._search.scored(self._window, [last.candidate])
+        others = yield from self._search.look_alikes(self._window, last.candidate, region, tilt)
+        rivals = [each for each in others if each.score >= _CLOSE_SHARE * own.score]
+        if not rivals:
+            return last
+        entered = [self._new_hypothesis(rival, self.t_us) for rival in rivals[: _MOST_FOLLOWED - 1]]
+        last.scores = [own.score]
+        self.hypotheses += entered
+        self._scored_us = self.t_us
+        yield from self._step(entered, self.t_us, hurried=False)
+        return None
+
+    @property
+    def alike(self) -> list[Array]:
+        """The poses that the search found for the hypotheses that the map bears out, if there are several."""
+        borne_out = [each.found.T_map_camera for each in self.hypotheses if each.evidence >= _LEAST_EVIDENCE]
+        return borne_out if len(borne_out) > 1 else []
+
+    @property
+    def _window(self) -> Events:
+        return self._streams.events_between(self.t_us - WINDOW_US, self.t_us)
+
+    def _is_proven(self, hypothesis: Hypothesis) -> bool:
+        """Only at a step with a match, so that its window is one to compare places by."""
+        has_moved_on = self.t_us - hypothesis.start_us >= _LEAST_FOLLOWED_US and hypothesis.matched_us == self.t_us
+        is_borne_out = hypothesis.evidence >= evidence_needed(self._places) and hypothesis.track.confirmed
+        return has_moved_on and is_borne_out and hypothesis.unrivalled
+
+    def _new_hypothesis(self, candidate: Candidate, t_us: int) -> Hypothesis:
+        track = Track(
+            self._localizer, self._streams, candidate.T_map_camera, candidate.covariance, t_us, self._smoothing
+        )
+        return Hypothesis(track, t_us, candidate, [candidate.score], matched_us=t_us - _HURRIED_MATCH_INTERVAL_US)
+
+    def _step(self, hypotheses: list[Hypothesis], t_us: int, hurried: bool) -> Sliced[None]:
+        yield from each_of(partial(Hypothesis.step, localizer=self._localizer, t_us=t_us, hurried=hurried), hypotheses)
+        self.t_us = t_us
+
+    def _score(self) -> Sliced[None]:
+        self._scored_us = self.t_us
+        # A window without a match, as of a camera that stands, tells nothing apart.
+        if all(each.matched_us <= self.t_us - _SCORED_EVERY_US for each in self.hypotheses):
+            return
+        scored = yield from self._search.scored(self._window, [each.candidate for each in self.hypotheses])
+        for hypothesis, candidate in zip(self.hypotheses, scored, strict=True):
+            hypothesis.scores.append(candidate.score)
+
+    def _drop_the_beaten(self) -> None:
+        ranked = sorted(self.hypotheses, key=lambda each: -each.candidate.score)
+        kept: list[Hypothesis] = []
+        lost_a_good_one = False
+        for hypothesis in ranked:
+            candidate = hypothesis.candidate
+            if any(each.candidate.stands_for(candidate.T_map_camera) for each in kept):
+                continue
+            if hypothesis.evidence > _REFUTED and candidate.score >= _CLOSE_SHARE * ranked[0].candidate.score:
+                kept.append(hypothesis)
+            else:
+                lost_a_good_one |= hypothesis.fitted_well
+        # A track may also fail at the right place, so only another search can rule out a place that has fitted well.
+        for hypothesis in kept:
+            hypothesis.unrivalled &= not lost_a_good_one
+        self.hypotheses = kept
+
+
+def _evidence_in(match: Estimate, hypothesis: Candidate) -> float:
+    if match.T_map_camera is None or not hypothesis.stands_for(match.T_map_camera):
+        return -_MOST_FROM_A_MATCH
+    odds = np.divide(fit_of(match), max(1 - fit_of(match), 1e-9)) * (1 - _NEUTRAL_FIT) / _NEUTRAL_FIT
+    return float(np.clip(np.log(odds + 1e-9), -_MOST_FROM_A_MATCH, _MOST_FROM_A_MATCH))

@@ -1,0 +1,59 @@
+"""Where and when a finder searches: first where the camera should be, then ever more widely and more rarely."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.search.region import Region
+
+UPRIGHT = np.array([0.0, -1.0, 0.0])
+"""Up, in the axes of a level camera."""
+
+_NEIGHBOURHOOD_METRES = 75.0
+# Only in a map this many times as wide does a search of the neighbourhood save time.
+_LARGE_MAP = 5
+_ASSUMED_SPEED = 5.0
+_FIRST_ROUND_US = 1_000_000
+_FIRST_PAUSE_US = 400_000
+_QUICK_ATTEMPTS = 3
+_MOST_SLOWDOWN = 16
+
+
+@dataclass(frozen=True, eq=False)
+class SearchPlan:
+    expected: Region
+    """Where the camera should be at `start_us`."""
+    start_us: int
+    up_camera: Array
+    map_metres: float
+    """The map's width."""
+    attempts_nearby: int = 1
+
+    def region(self, attempt: int, t_us: int) -> Region:
+        x, y, radius = self.expected.x, self.expected.y, self.expected.radius
+        if attempt == 0 or radius == math.inf:
+            return self.expected
+        if attempt < self.attempts_nearby:
+            moved = _ASSUMED_SPEED * min(t_us - self.start_us, 2 * _FIRST_ROUND_US) / 1e6
+            return Region(x, y, radius + moved)
+        neighbourhood = max(radius, _NEIGHBOURHOOD_METRES)
+        if self.map_metres > _LARGE_MAP * neighbourhood and (attempt - self.attempts_nearby) % 2 == 0:
+            return Region(x, y, neighbourhood)
+        return Region()
+
+    def effort(self, attempt: int) -> int:
+        return 1 if attempt == 0 else 2
+
+    def round_us(self, attempt: int) -> int:
+        """How long the hypotheses of a search are followed before the next."""
+        return _FIRST_ROUND_US * self._slowdown(attempt)
+
+    def pause_us(self, attempt: int) -> int:
+        """From a search to the next, if none of its hypotheses is left."""
+        return _FIRST_PAUSE_US * self._slowdown(attempt)
+
+    def _slowdown(self, attempt: int) -> int:
+        doublings = max(attempt + 1 - _QUICK_ATTEMPTS, 0)
+        return int(min(2**doublings, _MOST_SLOWDOWN))
