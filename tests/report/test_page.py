@@ -149,8 +149,8 @@ def test_the_top_view_opens_on_the_path_and_shows_guesses_that_cannot_be_right(o
     assert {"x 14", "y 20"} <= set(page.locator("#overlay .coordinate").all_text_contents())
     assert sorted(page.locator("#overlay .symbol").all_text_contents()) == ["▲", "✖"]
     beside, above = page.locator(".misplaced").all_inner_texts()
-    assert re.fullmatch(r"1 guess is 88\d\.\d m from the map\.", beside)
-    assert re.fullmatch(r"1 guess is 3[78]\.\d m above the map there\.", above)
+    assert re.fullmatch(r"The guess of 1 frame is 88\d\.\d m from the map\.", beside)
+    assert re.fullmatch(r"The guess of 1 frame is 3[78]\.\d m above the map there\.", above)
     press(page, screen, "#top-everything")
     assert view_width(page) > 900
     press(page, screen, ".misplaced button >> nth=1")

@@ -80,3 +80,14 @@ def test_a_long_run_is_pictured_evenly_with_its_worst_frame_and_its_changes(flic
     pictured = selection.pictured_frames(run)
     assert {0, 123, 301, 308, 599} <= set(pictured) and (flickering or 400 in pictured)
     assert np.diff(pictured).max() < 25 and len(pictured) <= selection.MAX_PICTURED
+
+
+def test_a_smoothed_pose_is_pictured_against_the_causal_one(tmp_path):
+    causal = yard.guesses(T_US[:3])
+    frames = [Frame(celloc.Estimate(t_us, "ok", "", pose, np.eye(6))) for t_us, pose in zip(T_US, causal, strict=False)]
+
+    def smooth(estimates):
+        return [replace(each, T_map_camera=yard.true_pose(each.t_us)) for each in estimates]
+
+    run = yard.scripted_track(tmp_path, frames, smooth).results
+    assert np.array_equal(run.guesses, causal) and np.allclose(run.poses, yard.true_pose(T_US[:3]))

@@ -16,6 +16,7 @@ import celloc
 from celloc.cli.main import main
 from celloc.formats.containers.zstandard import zstd
 from celloc.formats.poses.tum import write_tum
+from celloc.runs.intrinsics import Refinement
 
 T_US = yard.times(12)
 COMMAND = "import sys; from celloc.cli.main import main; sys.exit(main(sys.argv[1:]))"
@@ -114,3 +115,18 @@ def test_a_bag_that_cannot_be_unpacked_is_not_called_damaged(tmp_path):
     (tmp_path / "drive.mcap.zstd").write_bytes(zstd.compress(b"\x89MCAP0\r\n" + bytes(100_000)))
     with disk_full_after(10_000), pytest.raises(celloc.InputError, match="no room to unpack it.*TMPDIR"):
         celloc.read_events(tmp_path / "drive.mcap.zstd")
+
+
+def test_poses_from_a_calibration_known_to_be_wrong_are_not_left_trusted(tmp_path, localize, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def refine(localizer, *_):
+        localizer.localize = interrupt
+        return Refinement(localizer, "The focal length is wrong.")
+
+    monkeypatch.setattr("celloc.runs.pipeline.refined_intrinsics", refine)
+    assert main(localize) == 130
+    assert {(row["status"], row["reason"]) for row in rows(tmp_path / "run")} == {
+        ("uncertain", "the calibration is wrong")
+    }

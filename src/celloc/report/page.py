@@ -38,6 +38,11 @@ class About:
     """Shown as warnings."""
     remarks: Sequence[str] = ()
 
+    @property
+    def guess_name(self) -> str:
+        """What a frame's `T_map_guess` is. Only the first frame of a track has the user's guess."""
+        return "live pose" if self.command == "track" else "guess"
+
 
 def write_page(path: Path, results: Results, footage: Footage, point_map: PointMap, about: About) -> None:
     """`point_map` is the one seen from above."""
@@ -56,13 +61,13 @@ def write_page(path: Path, results: Results, footage: Footage, point_map: PointM
         alarming=not results.trusted.any() or results.planned is not None or summary.wrong_frames(results),
         facts={**about.facts, **_facts_as_read(footage.camera, point_map)},
         frame_count=len(results),
-        **(_frames(results, footage, point_map) if len(results) else {}),
+        **(_frames(results, footage, point_map, about.guess_name) if len(results) else {}),
     )
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8", errors="replace")
 
 
-def _frames(results: Results, footage: Footage, point_map: PointMap) -> dict[str, Any]:
+def _frames(results: Results, footage: Footage, point_map: PointMap, guess_name: str) -> dict[str, Any]:
     """The page calls a frame's place among the plotted ones its row."""
     pictured = pictured_frames(results)
     reasons = summary.reasons(results, _LISTED_REASONS)
@@ -87,13 +92,15 @@ def _frames(results: Results, footage: Footage, point_map: PointMap) -> dict[str
         "reasons": [(reason, rows_of(reason.frames)) for reason in reasons],
         "data": {
             "rows": columns(results, plan, plotted) | _reason_columns(results, plotted),
+            "guessName": guess_name,
             "frameCount": len(results),
             "worst": None if worst is None else rows_of([worst])[0],
             "dots": {row: shot.dots for row, shot in shots.items() if shot.dots},
             "plan": plan.as_data(),
             "labels": _labels(CARRIED in frame_kinds),
             "misplaced": [
-                {"rows": rows_of(group.frames), "symbol": group.symbol, "text": str(group)} for group in plan.misplaced
+                {"rows": rows_of(group.frames), "symbol": group.symbol, "text": group.text(guess_name)}
+                for group in plan.misplaced
             ],
         },
     }
@@ -119,6 +126,6 @@ def _facts_as_read(camera: Camera, point_map: PointMap) -> dict[str, str]:
     intrinsics = " ".join(f"{value:.1f}" for value in camera.intrinsics)
     extent = " × ".join(f"{metres:,.0f}" for metres in np.ptp(point_map.bounds, axis=0))
     return {
-        "Calibration as read": f"{camera.width}×{camera.height}, {camera.lens}, fx fy cx cy {intrinsics}",
+        "Calibration used": f"{camera.width}×{camera.height}, {camera.lens}, fx fy cx cy {intrinsics}",
         "Map as read": f"{len(point_map):,} points in {extent} m",
     }

@@ -32,8 +32,12 @@ class Misplaced:
     def symbol(self) -> str:
         return {"beside": "✖", "above": "▲", "below": "▼"}[self.kind]
 
-    def __str__(self) -> str:
-        guesses = "1 guess is" if len(self.frames) == 1 else f"{len(self.frames)} guesses are up to"
+    def text(self, guess_name: str) -> str:
+        guesses = (
+            f"The {guess_name} of 1 frame is"
+            if len(self.frames) == 1
+            else f"The {guess_name} of {len(self.frames)} frames is up to"
+        )
         place = {"beside": "from the map", "above": "above the map there", "below": "below the map there"}[self.kind]
         return f"{guesses} {self.metres:,.1f} m {place}."
 

@@ -24,7 +24,7 @@ class Frame:
 
     estimate: Estimate
     T_map_guess: Array | None = None
-    """When tracking, the prediction."""
+    """A track has none."""
     events: Events | None = None
     read_ms: float = 0.0
     support: Array | None = None

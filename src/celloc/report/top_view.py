@@ -15,6 +15,7 @@ _MIN_MARGIN_METRES, _MAX_MARGIN_METRES = 2.0, 20.0
 _BELOW_METRES, _ABOVE_METRES = 0.5, 3.0
 _NEARBY_METRES = 6.0
 _COARSE_POINTS = 300_000
+_MARGIN_SHARE = 0.35
 _UPRIGHT_COSINE = 0.8
 # Surroundings that take more of the map than this are shown well enough by the whole.
 _CLOSE_SHARE = 0.7
@@ -57,7 +58,9 @@ class TopView:
         low, high = self.map_box[:2], self.map_box[:2] + self.map_box[2:]
         places = self.place(positions[self.is_over_map(positions)])
         if len(places):
-            around = box_around(places, self._margin)
+            extent = np.ptp(places, axis=0)
+            side = extent.max() + 2 * max(self._margin, _MARGIN_SHARE * extent.max())
+            around = box_around(places, (side - extent) / 2)
             close = box_around(np.clip([around[:2], around[:2] + around[2:]], low, high), 0)
             if close[2:].max() < _CLOSE_SHARE * self.map_box[2:].max():
                 return [self._sheet(self.map_box, _OVERVIEW_SIDE), self._sheet(close, _CLOSE_SIDE)]
@@ -106,7 +109,7 @@ class TopView:
         return point_map.local[chosen + (starts + counts - ends)[among]] + point_map.origins[tiles][among]
 
 
-def box_around(places: Array, margin: float) -> Array:
+def box_around(places: Array, margin: float | Array) -> Array:
     """Left, top, width and height."""
     return np.concatenate([places.min(axis=0) - margin, np.ptp(places, axis=0) + 2 * margin])
 

@@ -1,10 +1,11 @@
 """A run over files, from its settings to its folder of results."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from celloc.arrays import Array
 from celloc.localizer import Estimate, Localizer
 from celloc.metrics import Score
 from celloc.progress import progress
@@ -71,7 +72,9 @@ def run_job(make_job: Callable[[Settings], Job], settings: Settings, on_frame: O
         try:
             _make_frames(job, localizer, outputs, frames, on_frame)
             if refined := refined_intrinsics(localizer, [frame.estimate for frame in frames], inputs.window):
+                frames = [_withdrawn(frame) for frame in frames]
                 localizer = refined.localizer
+                outputs.record["refined_camera"] = asdict(localizer.camera)
                 with progress(job.frames(localizer), "recalibrated", job.count, "frame") as again:
                     frames = [frame.light() for frame in again]
                 job.notes.append(refined.note)
@@ -105,16 +108,33 @@ def _make_frames(
                 on_frame(frame)
 
 
+def _withdrawn(frame: Frame) -> Frame:
+    """For the rows that stay if the run with a refined calibration is interrupted."""
+    if not frame.estimate.trusted:
+        return frame
+    return replace(frame, estimate=replace(frame.estimate, status="uncertain", reason="the calibration is wrong"))
+
+
 def _revised(job: Job, frames: list[Frame]) -> list[Frame]:
-    """Each final estimate takes over the guess and the support of the frame that was made at its time."""
+    """Each final estimate takes the place of the one that was made at its time."""
     made_at: dict[int, list[Frame]] = {}
     for frame in reversed(frames):
         made_at.setdefault(frame.estimate.t_us, []).append(frame)
     revised = []
     for estimate in job.revised([frame.estimate for frame in frames]):
         made = made_at.get(estimate.t_us)
-        revised.append(replace(made.pop(), estimate=estimate) if made else Frame(estimate))
+        frame = made.pop() if made else Frame(estimate)
+        revised.append(replace(frame, estimate=estimate, T_map_guess=_pose_before(job, frame, estimate)))
     return revised
+
+
+def _pose_before(job: Job, made: Frame, final: Estimate) -> Array | None:
+    """What the report compares an answer with: its guess or, in a smoothed track, the causal pose."""
+    if made.T_map_guess is not None:
+        return made.T_map_guess
+    if job.guesses is not None and job.guesses.t_us[0] == final.t_us:
+        return job.guesses.poses[0]
+    return None if made.estimate is final else made.estimate.T_map_camera
 
 
 def _write_report(job: Job, localizer: Localizer, outputs: Outputs, results: Results, findings: Findings) -> None:

@@ -31,7 +31,7 @@ class Findings:
 
 def review(job: Job, localizer: Localizer, results: Results) -> Findings:
     """It reads a few windows again, and may solve them again. It changes no result."""
-    advice = [*job.notes, *_failure_advice(job, localizer, results), *_lost_advice(job, results)]
+    advice = [*dict.fromkeys(job.notes), *_failure_advice(job, localizer, results), *_lost_advice(job, results)]
     if not job.solves_each_guess:
         return Findings(advice)
     inputs = job.inputs

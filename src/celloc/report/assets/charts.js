@@ -49,7 +49,7 @@ class Chart {
   constructor({ id, title, unit, sizes, series, crosses }) {
     this.unit = unit;
     this.areSizes = sizes;
-    this.names = { ...series, ...(crosses && { [crosses]: "guess" }) };
+    this.names = { ...series, ...(crosses && { [crosses]: guessName }) };
     [this.dotted, this.lined] = Object.keys(series).filter((column) => rows[column]);
     this.crossed = rows[crosses] && crosses;
     this.columns = [this.dotted, this.lined, this.crossed].filter(Boolean);

@@ -1,5 +1,5 @@
 // The data, and what all parts of the page draw with. A row is a frame's place in the columns of `rows`.
-const { rows, frameCount, worst, dots, plan, labels, misplaced } = JSON.parse(document.getElementById("data").textContent);
+const { rows, frameCount, worst, dots, plan, labels, misplaced, guessName } = JSON.parse(document.getElementById("data").textContent);
 const everyRow = [...rows.frame.keys()];
 const byId = (id) => document.getElementById(id);
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);

@@ -34,7 +34,7 @@ function numbersOf(row) {
   return {
     Status: [labels[rows.kind[row]], rows.reasonTexts[rows.reason[row]]].filter(Boolean).join(": "),
     Position: rows.solved[row] ? positionText(rows.place[row], rows.height[row]) : null,
-    Guess: guess && positionText(guess, rows.guessHeight[row]),
+    [`The ${guessName}`]: guess && positionText(guess, rows.guessHeight[row]),
     Error: sizesText("error", row),
     Sigma: sizesText("sigma", row),
     "Chance that it is right": withUnit("probability", 1, "%"),
