@@ -9,7 +9,8 @@ from celloc.arrays import Array
 from celloc.geometry.poses import change_between
 from celloc.limits import WRONG_DEGREES, WRONG_METRES
 
-ACCURATE_METRES, ACCURATE_DEGREES = 0.25, 2.0
+ACCURATE_METRES = 0.25
+ACCURATE_DEGREES = 2.0
 _MIN_POSES_FOR_SCATTER = 3
 
 

@@ -23,7 +23,8 @@ SIDE = 640
 _INK = 230
 # In a window with few events, weak ones are not darkened further than this would make them.
 _FAINTEST_BLACK = 25
-_LABEL_HEIGHT, _GAP = 28, 6
+_LABEL_HEIGHT = 28
+_GAP = 6
 
 
 def map_over_events(

@@ -92,7 +92,8 @@ class Plan:
         positions = np.concatenate([self.poses[frames, :3, 3], self._results.true_poses[:, :3, 3]])
         places = self.view.place(positions[np.isfinite(positions[:, 0])])
         if with_map:
-            corner, size = self.view.map_box[:2], self.view.map_box[2:]
+            corner = self.view.map_box[:2]
+            size = self.view.map_box[2:]
             places = np.vstack([places, corner, corner + size])
         extent = np.ptp(places, axis=0).max()
         return box_around(places, max(_MARGIN_SHARE * extent, (_MIN_OPENING_METRES - extent) / 2))

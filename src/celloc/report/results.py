@@ -37,7 +37,8 @@ class Frame:
         return replace(self, estimate=replace(self.estimate, matches=None), events=None, support=self._support())
 
     def _support(self) -> Array | None:
-        matches, pose = self.estimate.matches, self.estimate.T_map_camera
+        matches = self.estimate.matches
+        pose = self.estimate.T_map_camera
         if matches is None or pose is None or not np.isfinite(matches.weights).any():
             return None
         usable = np.flatnonzero(np.isfinite(matches.weights))

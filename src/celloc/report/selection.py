@@ -9,7 +9,8 @@ MAX_PICTURED = 60
 MAX_PLOTTED = 20_000
 _SHORT_RUN_FRAMES = 24
 # A picture costs about 20 ms, so one for each second of the recording keeps the report to a small share of a run.
-_MIN_SPREAD, _MAX_SPREAD = 8, 28
+_MIN_SPREAD = 8
+_MAX_SPREAD = 28
 _WORST_PICTURED = 3
 _APART_US = 1_000_000
 

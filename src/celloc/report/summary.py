@@ -30,7 +30,8 @@ def verdict(results: Results) -> str:
 
 
 def headline(results: Results) -> str:
-    trusted, frames = int(results.trusted.sum()), len(results)
+    trusted = int(results.trusted.sum())
+    frames = len(results)
     counts = f"{trusted} of {frames} poses {'is' if trusted == 1 else 'are'} trusted."
     if not trusted:
         counts = f"No pose is trusted, of {frames}."

@@ -8,11 +8,14 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.maps.point_map import LEVEL_VOXELS, TILE_METRES, PointMap
 
-_CLOSE_SIDE, _OVERVIEW_SIDE = 1100, 700
+_CLOSE_SIDE = 1100
+_OVERVIEW_SIDE = 700
 _POINTS_PER_PIXEL = 0.35
-_MIN_MARGIN_METRES, _MAX_MARGIN_METRES = 2.0, 20.0
+_MIN_MARGIN_METRES = 2.0
+_MAX_MARGIN_METRES = 20.0
 # A camera may stand this far below the lowest point near it, or above the highest, and still be in its place.
-_BELOW_METRES, _ABOVE_METRES = 0.5, 3.0
+_BELOW_METRES = 0.5
+_ABOVE_METRES = 3.0
 _NEARBY_METRES = 6.0
 _COARSE_POINTS = 300_000
 _MARGIN_SHARE = 0.35

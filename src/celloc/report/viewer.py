@@ -14,7 +14,8 @@ from celloc.maps.point_map import LEVEL_VOXELS
 from celloc.report.pictures import events_picture, picture_view
 
 _MAX_MAP_POINTS = 2_000_000
-_TRUSTED_COLOUR, _UNTRUSTED_COLOUR = (0, 114, 178), (230, 159, 0)
+_TRUSTED_COLOUR = (0, 114, 178)
+_UNTRUSTED_COLOUR = (230, 159, 0)
 
 
 @contextmanager

@@ -14,8 +14,10 @@ def time_shift_advice(shift_us: int) -> str:
 
 def clock_advice(poses_span_us: tuple[int, int], events_span_us: tuple[int, int], time_shift_us: int = 0) -> str:
     """The likely remedy for poses whose times miss those of the events."""
-    (pose_start, pose_end), (start, end) = map(int, poses_span_us), map(int, events_span_us)
-    pose_length, length = pose_end - pose_start, end - start
+    (pose_start, pose_end) = map(int, poses_span_us)
+    (start, end) = map(int, events_span_us)
+    pose_length = pose_end - pose_start
+    length = end - start
     for unit, short, scale in _TIME_UNITS:
         # Clocks that start near zero overlap at any scale, so the lengths must also agree better than they did.
         longer = pose_length > math.sqrt(scale) * length if pose_length else start > length

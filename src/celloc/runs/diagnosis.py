@@ -123,7 +123,8 @@ def _gross_mistakes(given: _Trial, recording: CalibratedRecording) -> Iterator[_
 
 
 def _wider_search(given: _Trial) -> _Trial:
-    metres, degrees = _WIDER * given.init_error[0], min(_WIDER * given.init_error[1], 180)
+    metres = _WIDER * given.init_error[0]
+    degrees = min(_WIDER * given.init_error[1], 180)
     advice = f"The guesses seem rougher than stated. Give --init-error {metres:g} {degrees:g}."
     return replace(given, advice=advice, init_error=(metres, degrees))
 

@@ -16,7 +16,8 @@ from celloc.report.results import Frame, Results
 from celloc.runs.rows import BODY, FRAMES, POSES, RowFormat
 from celloc.runs.settings import CommonSettings
 
-REPORT, RECORD = "report.html", "run.json"
+REPORT = "report.html"
+RECORD = "run.json"
 RESULTS = (POSES, BODY, FRAMES, REPORT, RECORD)
 
 

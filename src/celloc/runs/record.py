@@ -17,7 +17,8 @@ FORMAT_VERSION = 1
 
 
 def of_inputs(job: Job) -> dict[str, Any]:
-    inputs, events = job.inputs, job.inputs.events
+    inputs = job.inputs
+    events = job.inputs.events
     return {
         "format_version": FORMAT_VERSION,
         "version": version("celloc"),

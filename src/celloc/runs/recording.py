@@ -77,7 +77,8 @@ class CalibratedRecording:
 
     def outside(self, path: FileName, t_us: Array) -> InputError:
         """The error for poses whose times miss the recording."""
-        first_us, last_us = int(t_us[0]), int(t_us[-1])
+        first_us = int(t_us[0])
+        last_us = int(t_us[-1])
         as_written = (first_us - self.time_offset_us, last_us - self.time_offset_us)
         advice = clock_advice(as_written, self.events.span_us, self.events.time_shift_us)
         shifted = ", with --time-offset" if self.time_offset_us else ""

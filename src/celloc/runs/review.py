@@ -18,7 +18,8 @@ from celloc.tracking.stillness import shows_motion
 _FEW_TRUSTED = 0.5
 _FRAMES_LOOKED_AT = 12
 _PROBES = 3
-_FRAMES_PER_SOLVE_AGAIN, _MAX_SOLVED_AGAIN = 25, 6
+_FRAMES_PER_SOLVE_AGAIN = 25
+_MAX_SOLVED_AGAIN = 6
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,9 @@ from celloc.formats.times import seconds_text
 from celloc.geometry.poses import invert
 from celloc.report.results import Frame
 
-POSES, BODY, FRAMES = "poses.tum", "body.tum", "frames.csv"
+POSES = "poses.tum"
+BODY = "body.tum"
+FRAMES = "frames.csv"
 _UPPER = np.triu_indices(6)
 _POSE = ["tx", "ty", "tz", "qx", "qy", "qz", "qw"]
 _UNCERTAINTY = ["sigma_m", "sigma_deg", *(f"cov_{row}{column}" for row, column in zip(*_UPPER, strict=True))]
