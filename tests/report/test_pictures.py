@@ -16,7 +16,8 @@ def test_a_point_and_its_event_are_drawn_at_one_place(lens):
     camera = celloc.Camera(320, 240, 200.0, 210.0, 150.0, 125.0, *lens)
     pose, point = level_camera([4e5, 5e6, 30], 1.0), camera.rays(np.array([[250.0, 60.0]])) * 5
     event, none = celloc.Events([9], [250], [60], [1]), celloc.Events([], [], [], [])
-    drawn = pictures.map_over_events(none, celloc.PointMap(transform(pose, point)), camera, pose)
+    patch = point + 0.01 * np.mgrid[-3:4, -3:4, :1].reshape(3, -1).T  # A lone point would be dropped as a stray.
+    drawn = pictures.map_over_events(none, celloc.PointMap(transform(pose, patch)), camera, pose)
     places = [np.argwhere(p < 250).mean(axis=0) for p in (drawn.min(axis=2), pictures.events_picture(event, camera))]
     assert np.allclose(*places, atol=1)
 
