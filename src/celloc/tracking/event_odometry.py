@@ -12,7 +12,7 @@ from scipy.linalg import block_diag
 from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
-from celloc.geometry.poses import change_between, invert
+from celloc.geometry.poses import change_between, invert, moved
 from celloc.maps.point_map import PointMap
 from celloc.tracking.alignment import MOTION, SCALE, SURFACE_POSE, UNKNOWNS, Alignment, align
 from celloc.tracking.event_image import GRID_STRIDE, event_image, optics_of
@@ -36,7 +36,7 @@ from celloc.tracking.stillness import activity
 from celloc.tracking.streams import Streams
 from celloc.tracking.surfaces import DEFAULT_DEPTH, surfaces_at
 
-KEYFRAME, _SURFACE_BIAS, _DEPTH_SCALE = "keyframe", "surface bias", "depth scale"
+KEYFRAME, _SURFACE_BIAS, _DEPTH_SCALE, _TURN_DRIFT = "keyframe", "surface bias", "depth scale", "turn drift"
 # The share of the depth by which a typical point's image moves, for each metre that the camera does.
 _PARALLAX = 0.5
 _PYRAMID_REACH_PIXELS = (6.0, 14.0)
@@ -106,6 +106,7 @@ class EventOdometry:
         self._was_following = False
         estimator.add(_SURFACE_BIAS, np.zeros(6), np.eye(6))
         estimator.add(_DEPTH_SCALE, np.zeros(1), np.eye(1))
+        estimator.add(_TURN_DRIFT, np.zeros(3), np.eye(3))
 
     @property
     def depth(self) -> float:
@@ -139,7 +140,8 @@ class EventOdometry:
     def travelled(self, depths: float) -> None:
         """Let the errors that belong to a place fade, as the view changes by this many of its depths."""
         self._estimator.fade(_SURFACE_BIAS, depths / self._settings.surface_lasts_depths)
-        self._estimator.fade(_DEPTH_SCALE, depths / self._settings.scale_lasts_depths)
+        for name in (_DEPTH_SCALE, _TURN_DRIFT):
+            self._estimator.fade(name, depths / self._settings.scale_lasts_depths)
 
     def fuse(self, piece: Slice, now_us: int) -> Outcome:
         """Align a slice that is no newer than the estimator's time, and update the estimator."""
@@ -150,7 +152,7 @@ class EventOdometry:
         if piece.t_us <= self._progress.last_us:
             return Outcome(Sight.UNCLEAR)
         keyframe = self._refreshed(self._keyframe)
-        motion = relative_pose(held_pose(self._estimator, KEYFRAME), earlier_pose(self._estimator, age_s))
+        motion = self._expected_motion(age_s)
         image, matches, found = self._aligned(keyframe, piece, motion)
         if found is None:
             return Outcome(self._failed(piece, image, matches, age_s))
@@ -167,6 +169,14 @@ class EventOdometry:
             self._new_keyframe(piece, image, age_s)
         self._was_following = True
         return Outcome(Sight.FOLLOWED, movement)
+
+    def _expected_motion(self, age_s: float) -> Transition:
+        """What the features should show since the keyframe. Near things that blur or hide each other bend it a little."""
+        estimator = self._estimator
+        motion = relative_pose(held_pose(estimator, KEYFRAME), earlier_pose(estimator, age_s))
+        depths = np.linalg.norm(motion.value[:3, 3]) / self.depth
+        by_drift = np.eye(6, 3, -3) * self._settings.turn_drift_sigma * depths
+        return Transition(moved(motion.value, by_drift @ estimator[_TURN_DRIFT]), {**motion.jacobians, _TURN_DRIFT: by_drift})
 
     def _aligned(
         self, keyframe: Keyframe, piece: Slice, motion: Transition
@@ -226,6 +236,8 @@ class EventOdometry:
             jacobians[name] = jacobians.get(name, 0) + jacobian
         common = np.zeros((UNKNOWNS, UNKNOWNS))
         common[SURFACE_POSE, SURFACE_POSE] = self._surface_sigmas(keyframe) ** 2 / 2
+        metres, radians = np.linalg.norm(as_step(motion.value).reshape(2, 3), axis=1)
+        common[MOTION, MOTION] = diagonal(*np.multiply(settings.step_sigma, [metres, metres / self.depth + radians]))
         common[SCALE, SCALE] = settings.step_scale_sigma**2
         factor = Factor(residual, jacobians, settings.variance_scale * np.eye(len(root)) + root @ common @ root.T)
 

@@ -12,7 +12,7 @@ from celloc.geometry.poses import change_between, moved
 from celloc.limits import DEFAULT_INIT_ERROR, WRONG_DEGREES, wrong_metres
 from celloc.localizer import Estimate, Localizer, guess_covariance
 from celloc.tracking.kalman import Factor, KalmanFilter
-from celloc.tracking.motion import POSE, both_axes, diagonal
+from celloc.tracking.motion import POSE, both_axes
 from celloc.tracking.settings import MatchSettings
 
 MATCHED = "pose of the match"
@@ -22,6 +22,7 @@ _NARROW_MARGIN = 2.0
 # Chi-squared with six degrees of freedom, at 95% and at 99.99%.
 _ORDINARY_SURPRISE, _CONTRADICTION = 12.6, 27.9
 _LEARNING_RATE = 0.2
+_USUAL_RATE = 0.1
 _MOST_ECHO = 0.9
 _MOST_SCATTER = 9.0
 _LEAST_FIT = 0.05
@@ -65,6 +66,7 @@ class MapMatching:
         """The share of a displacement by which the answers follow it. At 1 they only repeat where they started."""
         self._scatter = 1.0
         """How much more the answers scatter than they claim, in variance."""
+        self._weights, self._precisions = np.zeros((2, 6))
         for name in (_VIEW_BIAS, _LASTING_BIAS):
             estimator.add(name, np.zeros(6), np.eye(6))
 
@@ -96,9 +98,9 @@ class MapMatching:
         """Fuse the match along the directions that it observes, unless it contradicts the track."""
         if match.T_map_camera is None or match.covariance is None:
             return Verdict.NO_POSE
-        estimator, settings = self._estimator, self._settings
+        estimator = self._estimator
         miss = change_between(estimator[MATCHED], match.T_map_camera)
-        covariance = match.covariance + diagonal(settings.least_sigma[0] * depth, settings.least_sigma[1])
+        covariance = match.covariance.copy()
         if request.displacement is not None:
             covariance[:3, :3] += self._echo_variance(miss[:3], covariance[:3, :3], request.displacement)
             miss[:3] -= max(self._echo, 0) * request.displacement
@@ -127,22 +129,27 @@ class MapMatching:
         return (axis @ covariance @ axis) * (1 / returned**2 - 1) * np.outer(axis, axis)
 
     def _factor(self, miss: Array, covariance: Array, fit: float, depth: float) -> Factor:
+        """Neighbouring matches repeat most of their error. Two biases hold that, in the camera's axes and in sigmas."""
         estimator, settings = self._estimator, self._settings
-        # Neighbouring matches repeat most of their error. It is held in the camera's axes, in units of sigma.
         units = np.repeat([wrong_metres(depth), np.radians(WRONG_DEGREES)], 3)
         variances, directions = np.linalg.eigh(covariance / np.outer(units, units))
-        observed = variances < 1
-        rows = directions[:, observed].T / units
-        root = np.sqrt(variances[observed])[:, None] * directions[:, observed].T @ both_axes(estimator[MATCHED][:3, :3])
+        observed = directions[:, variances < 1].T
+        rows, to_map = observed / units, both_axes(estimator[MATCHED][:3, :3])
         # A doubtful match is more likely to be far out, and so are its neighbours.
-        root /= np.sqrt(fit)
-        biases = {
-            _VIEW_BIAS: np.sqrt(settings.view_share) * root,
-            _LASTING_BIAS: np.sqrt(settings.lasting_share) * root,
-        }
+        own = np.sqrt(variances[variances < 1] * self._scatter / fit)[:, None] * observed @ to_map
+        least = np.repeat([settings.least_sigma[0] * depth, settings.least_sigma[1]], 3)
+        lasting = np.sqrt(settings.lasting_share * self._scatter * self._usual_variances(own, observed @ to_map) * units**2 + least**2)
+        biases = {_VIEW_BIAS: np.sqrt(settings.view_share) * own, _LASTING_BIAS: rows @ to_map * lasting}
         residual = rows @ miss - sum(jacobian @ estimator[name] for name, jacobian in biases.items())
-        own_share = (1 - settings.view_share - settings.lasting_share) * self._scatter
-        return Factor(residual, {MATCHED: rows, **biases}, own_share * root @ root.T)
+        return Factor(residual, {MATCHED: rows, **biases}, (1 - settings.view_share - settings.lasting_share) * own @ own.T)
+
+    def _usual_variances(self, own: Array, observed: Array) -> Array:
+        """On each axis, of the better recent matches. A bias that varied with each one's sigma would seem observable."""
+        shares = (observed**2).sum(axis=0)
+        precisions = shares**2 / np.maximum((own**2).sum(axis=0) / self._scatter, 1e-12)
+        self._weights += _USUAL_RATE * (shares**2 - self._weights)
+        self._precisions += _USUAL_RATE * (shares * precisions - self._precisions)
+        return (self._weights + 1e-6) / (self._precisions + 1e-6)
 
 
 def wide_request(events: Events, T_map_start: Array, covariance: Array, depth: float) -> MatchRequest:

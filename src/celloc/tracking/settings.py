@@ -46,6 +46,10 @@ class EventOdometrySettings:
     variance_scale: float = 2.0
     """Features' errors are not independent."""
     step_scale_sigma: float = 0.008
+    step_sigma: tuple[float, float] = (0.003, 0.003)
+    """Across a step, as a share of it; and in radians for each depth travelled or radian turned."""
+    turn_drift_sigma: float = 0.0015
+    """The same radians, of the part that lasts."""
     scale_sigma: float = 0.013
     """A map's points scatter about their surfaces, and the nearest are seen, so all depths err alike for a while."""
     scale_lasts_depths: float = 30.0
@@ -102,13 +106,13 @@ class MatchSettings:
     """...or this often, while the track is not confirmed."""
     displacement: float = 0.4
     """The map is rendered from beside the prediction, by this share of the error that is wrong."""
-    view_share: float = 0.45
+    view_share: float = 0.4
     """The share of a match's variance that its neighbours repeat until the view has changed."""
     view_lasts_depths: float = 0.7
-    lasting_share: float = 0.3
+    lasting_share: float = 0.35
     """The share that lasts much longer, as from the calibration."""
     lasts_depths: float = 20.0
-    least_sigma: tuple[float, float] = (0.001, 0.001)
+    least_sigma: tuple[float, float] = (0.0012, 0.0008)
     """A share of the depth, and radians."""
 
 
