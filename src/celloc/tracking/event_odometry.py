@@ -16,7 +16,7 @@ from celloc.geometry.poses import change_between, invert, moved
 from celloc.maps.point_map import PointMap
 from celloc.tracking.alignment import MOTION, SCALE, SURFACE_POSE, UNKNOWNS, Alignment, align
 from celloc.tracking.event_image import GRID_STRIDE, event_image, optics_of
-from celloc.tracking.kalman import Factor, KalmanFilter, Transition
+from celloc.tracking.kalman import Factor, Jacobians, KalmanFilter, Transition
 from celloc.tracking.keyframe import FeatureMatches, Keyframe, corners, follow, warp_field
 from celloc.tracking.motion import (
     POSE,
@@ -34,14 +34,14 @@ from celloc.tracking.motion import (
 from celloc.tracking.settings import EventOdometrySettings
 from celloc.tracking.stillness import activity
 from celloc.tracking.streams import Streams
-from celloc.tracking.surfaces import DEFAULT_DEPTH, surfaces_at
+from celloc.tracking.surfaces import surfaces_at
 
 KEYFRAME, _SURFACE_BIAS, _DEPTH_SCALE, _TURN_DRIFT = "keyframe", "surface bias", "depth scale", "turn drift"
 # The share of the depth by which a typical point's image moves, for each metre that the camera does.
 _PARALLAX = 0.5
 _PYRAMID_REACH_PIXELS = (6.0, 14.0)
 _WELL_PREDICTED_PIXELS = 3.0
-_MOST_ATTEMPTS = 3
+_MOST_REFINEMENTS = 2
 _LEAST_INLIER_SHARE = 0.4
 _LEAST_COVERAGE = 0.12
 _STALE_SURFACES_PIXELS = 4.0
@@ -71,6 +71,19 @@ class Slice:
     t_us: int
     """The mean time of its events, at which an error in the velocity shifts its image least."""
     activity: float
+
+
+class _Start(NamedTuple):
+    T_keyframe_camera: Array
+    velocity: Array
+    levels: int
+    """Of the image pyramid."""
+
+
+class _Attempt(NamedTuple):
+    image: Array
+    matches: FeatureMatches
+    found: Alignment | None
 
 
 @dataclass(eq=False)
@@ -104,13 +117,15 @@ class EventOdometry:
         self._keyframe: Keyframe | None = None
         self._progress = _Progress(0.0, 0, np.eye(4))
         self._was_following = False
+        spread_out = self._optics.view.project(self._optics.grid_rays[2::4, 2::4].reshape(-1, 3).astype(np.float64))
+        self._first_depth = surfaces_at(point_map, self._optics, estimator[POSE], spread_out).depth
         estimator.add(_SURFACE_BIAS, np.zeros(6), np.eye(6))
         estimator.add(_DEPTH_SCALE, np.zeros(1), np.eye(1))
         estimator.add(_TURN_DRIFT, np.zeros(3), np.eye(3))
 
     @property
     def depth(self) -> float:
-        return self._keyframe.surfaces.depth if self._keyframe else DEFAULT_DEPTH
+        return self._keyframe.surfaces.depth if self._keyframe else self._first_depth
 
     def image_speed(self) -> float:
         """Pixels a second, as the estimator predicts."""
@@ -178,39 +193,44 @@ class EventOdometry:
         by_drift = np.eye(6, 3, -3) * self._settings.turn_drift_sigma * depths
         return Transition(moved(motion.value, by_drift @ estimator[_TURN_DRIFT]), {**motion.jacobians, _TURN_DRIFT: by_drift})
 
-    def _aligned(
-        self, keyframe: Keyframe, piece: Slice, motion: Transition
-    ) -> tuple[Array, FeatureMatches, Alignment | None]:
-        """While the answer is far from the prediction, the image was blurred and warped wrongly: try again from it."""
+    def _aligned(self, keyframe: Keyframe, piece: Slice, motion: Transition) -> _Attempt:
+        """From the prediction; failing that, with a deeper pyramid; failing that, as if the camera had not moved."""
+        seconds = (piece.t_us - self._progress.last_us) / 1e6
         errors = self._depth_errors(keyframe)
         of_motion = self._estimator.spread(motion.jacobians)
         loose = 4 * of_motion + diagonal(_LOOSE_PREDICTION[0] * self.depth, _LOOSE_PREDICTION[1])
         prior = block_diag(loose, self._estimator.spread(errors.jacobians))
         levels = 1 + int(np.searchsorted(_PYRAMID_REACH_PIXELS, 3 * self._sigma_pixels(of_motion)))
-        T_predicted, velocity = motion.value, self._estimator[VELOCITY]
-        seconds = (piece.t_us - self._progress.last_us) / 1e6
-        for _ in range(_MOST_ATTEMPTS):
-            image = self._image(piece, velocity, T_predicted)
-            matches = follow(keyframe, image, self._optics, T_predicted, levels)
-            found = self._solved(keyframe, matches, T_predicted, errors.value, prior)
-            if found is None and levels <= len(_PYRAMID_REACH_PIXELS):
-                levels = len(_PYRAMID_REACH_PIXELS) + 1
-                continue
-            if found is None:
-                break
-            miss = as_step(invert(T_predicted) @ found.T_keyframe_camera)
-            if self._pixels(*np.linalg.norm(miss.reshape(2, 3), axis=1)) < _WELL_PREDICTED_PIXELS:
-                break
-            T_predicted, velocity = found.T_keyframe_camera, velocity + miss / seconds
-        return image, matches, found if found and self._is_convincing(keyframe, matches, found) else None
+        most_levels = len(_PYRAMID_REACH_PIXELS) + 1
+        starts = [_Start(motion.value, self._estimator[VELOCITY], level) for level in sorted({levels, most_levels})]
+        if self.image_speed() * seconds > _WELL_PREDICTED_PIXELS:
+            # A velocity that has gone wrong would otherwise blur every image to come.
+            starts.append(_Start(self._progress.T_keyframe_last, np.zeros(6), most_levels))
 
-    def _solved(
-        self, keyframe: Keyframe, matches: FeatureMatches, T_predicted: Array, errors: Array, prior: Array
-    ) -> Alignment | None:
+        failures = []
+        for start in starts:
+            attempt = self._attempt(keyframe, piece, start, errors.value, prior)
+            for _ in range(_MOST_REFINEMENTS):
+                if attempt.found is None:
+                    break
+                # An answer far from its start came from an image that was blurred and warped wrongly.
+                miss = as_step(invert(start.T_keyframe_camera) @ attempt.found.T_keyframe_camera)
+                if self._pixels(*np.linalg.norm(miss.reshape(2, 3), axis=1)) < _WELL_PREDICTED_PIXELS:
+                    break
+                start = _Start(attempt.found.T_keyframe_camera, start.velocity + miss / seconds, 1)
+                attempt = self._attempt(keyframe, piece, start, errors.value, prior)
+            if attempt.found and self._is_convincing(keyframe, attempt.matches, attempt.found):
+                return attempt
+            failures.append(attempt._replace(found=None))
+        return failures[0]
+
+    def _attempt(self, keyframe: Keyframe, piece: Slice, start: _Start, errors: Array, prior: Array) -> _Attempt:
+        image = self._image(piece, start.velocity, start.T_keyframe_camera)
+        matches = follow(keyframe, image, self._optics, start.T_keyframe_camera, start.levels)
         if len(matches.features) < self._settings.least_inliers:
-            return None
-        found = align(keyframe, matches, self._optics.view, T_predicted, errors, prior)
-        return found if found.inliers.sum() >= self._settings.least_inliers // 2 else None
+            return _Attempt(image, matches, None)
+        found = align(keyframe, matches, self._optics.view, start.T_keyframe_camera, errors, prior)
+        return _Attempt(image, matches, found if found.inliers.sum() >= self._settings.least_inliers // 2 else None)
 
     def _is_convincing(self, keyframe: Keyframe, matches: FeatureMatches, found: Alignment) -> bool:
         """Enough features agree, and they are spread more widely than one passer-by's would be."""
@@ -232,13 +252,9 @@ class EventOdometry:
         residual = root @ found.gradient / strengths[observed] - root @ offset
 
         jacobians = chained(root[:, MOTION], motion.jacobians)
-        for name, jacobian in chained(root[:, MOTION.stop :], errors.jacobians).items():
+        by_errors, common = self._common_errors(keyframe, found.T_keyframe_camera, errors.jacobians)
+        for name, jacobian in chained(root[:, MOTION.stop :], by_errors).items():
             jacobians[name] = jacobians.get(name, 0) + jacobian
-        common = np.zeros((UNKNOWNS, UNKNOWNS))
-        common[SURFACE_POSE, SURFACE_POSE] = self._surface_sigmas(keyframe) ** 2 / 2
-        metres, radians = np.linalg.norm(as_step(motion.value).reshape(2, 3), axis=1)
-        common[MOTION, MOTION] = diagonal(*np.multiply(settings.step_sigma, [metres, metres / self.depth + radians]))
-        common[SCALE, SCALE] = settings.step_scale_sigma**2
         factor = Factor(residual, jacobians, settings.variance_scale * np.eye(len(root)) + root @ common @ root.T)
 
         if estimator.surprise(factor) > _MANOEUVRE_SURPRISE:
@@ -247,6 +263,28 @@ class EventOdometry:
             estimator.disturb(POSE, diagonal(*sizes) / 3)
             estimator.disturb(VELOCITY, diagonal(*sizes) / ((movement.end_us - movement.start_us) / 1e6) ** 2)
         estimator.update(factor)
+
+    def _common_errors(self, keyframe: Keyframe, T_keyframe_camera: Array, by_errors: Jacobians) -> tuple[Jacobians, Array]:
+        """The derivatives that may be relied on, and the covariance of the errors that all features share.
+
+        Surfaces can hold a pose that is known, but not find one: further off, the features meet other surfaces, or the
+        next pillar's. So the keyframe's loose directions count as noise.
+        """
+        settings, covariance = self._settings, self._estimator.covariance(KEYFRAME)
+        variances, axes = np.linalg.eigh(covariance[:3, :3])
+        known = variances < (settings.holding_sigma[0] * self.depth) ** 2
+        # One loose direction does no harm: along a corridor, every place has the same surfaces.
+        rough = known.sum() < 2 or np.linalg.eigvalsh(covariance[3:, 3:])[-1] > settings.holding_sigma[1] ** 2
+        held = np.zeros((6, 6)) if rough else block_diag(axes[:, known] @ axes[:, known].T, np.eye(3))
+
+        metres, radians = np.linalg.norm(as_step(T_keyframe_camera).reshape(2, 3), axis=1)
+        shares = settings.rough_step_sigma if rough else settings.step_sigma
+        common = np.zeros((UNKNOWNS, UNKNOWNS))
+        common[MOTION, MOTION] = diagonal(shares[0] * metres, shares[1] * metres / self.depth + settings.step_sigma[1] * radians)
+        common[SURFACE_POSE, SURFACE_POSE] = self._surface_sigmas(keyframe) ** 2 / 2
+        common[SCALE, SCALE] = settings.step_scale_sigma**2
+        common[MOTION.stop :, MOTION.stop :] += self._estimator.spread({KEYFRAME: by_errors[KEYFRAME] @ (np.eye(6) - held)})
+        return {**by_errors, KEYFRAME: by_errors[KEYFRAME] @ held}, common
 
     def _depth_errors(self, keyframe: Keyframe) -> Transition:
         """How far the keyframe seems to be from where its surfaces were rendered, and the scale of their depths."""
@@ -303,7 +341,7 @@ class EventOdometry:
     def _image(self, piece: Slice, velocity: Array, T_keyframe_camera: Array | None) -> Array:
         optics = self._optics
         if self._keyframe is None or T_keyframe_camera is None:
-            inverse_depth: Array = np.full(optics.grid_rays.shape[:2], 1 / DEFAULT_DEPTH, np.float32)
+            inverse_depth: Array = np.full(optics.grid_rays.shape[:2], 1 / self.depth, np.float32)
         else:
             inverse_depth = self._keyframe.surfaces.grid
             back = warp_field(optics, inverse_depth, invert(T_keyframe_camera)) / np.float32(GRID_STRIDE)

@@ -12,17 +12,19 @@ from celloc.geometry.poses import change_between, moved
 from celloc.limits import DEFAULT_INIT_ERROR, WRONG_DEGREES, wrong_metres
 from celloc.localizer import Estimate, Localizer, guess_covariance
 from celloc.tracking.kalman import Factor, KalmanFilter
-from celloc.tracking.motion import POSE, both_axes
+from celloc.tracking.motion import POSE, both_axes, diagonal
 from celloc.tracking.settings import MatchSettings
 
 MATCHED = "pose of the match"
 _VIEW_BIAS, _LASTING_BIAS = "view bias", "lasting bias"
 _WIDEST_METRES, _WIDEST_DEGREES = (0.7, 2.0), 15.0
 _NARROW_MARGIN = 2.0
+_NARROW_SIGMAS = (0.009, 0.01)
 # Chi-squared with six degrees of freedom, at 95% and at 99.99%.
 _ORDINARY_SURPRISE, _CONTRADICTION = 12.6, 27.9
 _LEARNING_RATE = 0.2
 _USUAL_RATE = 0.1
+_USUALLY_FREE, _FREE_SIGMAS = 0.4, 5.0
 _MOST_ECHO = 0.9
 _MOST_SCATTER = 9.0
 _LEAST_FIT = 0.05
@@ -66,6 +68,8 @@ class MapMatching:
         """The share of a displacement by which the answers follow it. At 1 they only repeat where they started."""
         self._scatter = 1.0
         """How much more the answers scatter than they claim, in variance."""
+        self._free = np.zeros((3, 3))
+        """For each direction of the map, the share of recent matches that left it free."""
         self._weights, self._precisions = np.zeros((2, 6))
         for name in (_VIEW_BIAS, _LASTING_BIAS):
             estimator.add(name, np.zeros(6), np.eye(6))
@@ -77,7 +81,7 @@ class MapMatching:
     def narrow_request(self, events: Events, depth: float) -> MatchRequest:
         """A network matches best near the pose that the map was rendered from, so an answer that agrees with its start
         proves nothing. Start to one side and the other in turn, along the track's least certain axis."""
-        covariance = _clipped(_NARROW_MARGIN * self._estimator.covariance(POSE), np.zeros((6, 6)), _usual_prior(depth))
+        covariance = _clipped(_NARROW_MARGIN * self._estimator.covariance(POSE), np.zeros((6, 6)), _narrow_prior(depth))
         axis = np.linalg.eigh(covariance[:3, :3])[1][:, -1]
         side = -1 if axis @ self._displacement > 0 else 1
         self._displacement = side * self._settings.displacement * wrong_metres(depth) * axis
@@ -87,7 +91,7 @@ class MapMatching:
 
     def is_sharp(self, depth: float) -> bool:
         """Whether a narrow search would cover the prediction."""
-        covariance, usual = _NARROW_MARGIN * self._estimator.covariance(POSE), _usual_prior(depth)
+        covariance, usual = _NARROW_MARGIN * self._estimator.covariance(POSE), 4 * _narrow_prior(depth)
         return all(np.linalg.eigvalsh(covariance[part, part])[-1] <= usual[part, part][0, 0] for part in np.s_[:3, 3:])
 
     def expect(self) -> None:
@@ -101,6 +105,7 @@ class MapMatching:
         estimator = self._estimator
         miss = change_between(estimator[MATCHED], match.T_map_camera)
         covariance = match.covariance.copy()
+        covariance[:3, :3] += self._lately_free(covariance[:3, :3], depth)
         if request.displacement is not None:
             covariance[:3, :3] += self._echo_variance(miss[:3], covariance[:3, :3], request.displacement)
             miss[:3] -= max(self._echo, 0) * request.displacement
@@ -118,6 +123,16 @@ class MapMatching:
         robust = max(surprise / _ORDINARY_SURPRISE, 1) ** 2
         estimator.update(Factor(factor.residual, factor.jacobians, robust * factor.noise))
         return Verdict.AGREES
+
+    def _lately_free(self, covariance: Array, depth: float) -> Array:
+        """Where structure repeats, each match names only one of the places that it cannot rule out, or misses them all.
+        Their long axes would then cross in a point. So a direction that recent matches left free stays free."""
+        variances, axes = np.linalg.eigh(covariance)
+        free = axes[:, variances > wrong_metres(depth) ** 2]
+        self._free += _LEARNING_RATE * (free @ free.T - self._free)
+        if not free.size and np.trace(self._free) < _USUALLY_FREE:
+            return np.zeros((3, 3))
+        return (_FREE_SIGMAS * wrong_metres(depth)) ** 2 * self._free / np.trace(self._free)
 
     def _echo_variance(self, miss: Array, covariance: Array, displacement: Array) -> Array:
         """An answer that comes back only part of the way has measured only that part of the track's error."""
@@ -165,6 +180,11 @@ def _clipped(covariance: Array, least: Array, most: Array) -> Array:
         variances, axes = np.linalg.eigh(covariance[part, part])
         blocks.append(axes * np.clip(variances, least[part, part][0, 0], most[part, part][0, 0]) @ axes.T)
     return np.asarray(block_diag(*blocks))
+
+
+def _narrow_prior(depth: float) -> Array:
+    """The widest that still takes only one rendering."""
+    return diagonal(_NARROW_SIGMAS[0] * depth, _NARROW_SIGMAS[1])
 
 
 def _usual_prior(depth: float) -> Array:

@@ -20,7 +20,7 @@ class ProcessNoise:
     jolt_s: float = 0.02
     """As much acceleration again comes in jolts of this length."""
     unknown_turn_rate: float = 1.0
-    unknown_speed: tuple[float, float] = (1.5, 15.0)
+    unknown_speed: tuple[float, float] = (2.0, 15.0)
     """The bounds of an unknown speed's sigma, which is otherwise one depth a second."""
     stop_share: float = 0.6
     """When the events cease at speed, the camera may have stopped: the sigma of that, as a share of the speed."""
@@ -48,8 +48,12 @@ class EventOdometrySettings:
     step_scale_sigma: float = 0.008
     step_sigma: tuple[float, float] = (0.003, 0.003)
     """Across a step, as a share of it; and in radians for each depth travelled or radian turned."""
+    rough_step_sigma: tuple[float, float] = (0.25, 0.05)
+    """The same, while the pose is too rough for the map's depths to be those of the features."""
+    holding_sigma: tuple[float, float] = (0.015, 0.02)
+    """A pose is that rough above this share of the depth, or these radians."""
     turn_drift_sigma: float = 0.0015
-    """The same radians, of the part that lasts."""
+    """Radians for each depth travelled, of the error that lasts."""
     scale_sigma: float = 0.013
     """A map's points scatter about their surfaces, and the nearest are seen, so all depths err alike for a while."""
     scale_lasts_depths: float = 30.0

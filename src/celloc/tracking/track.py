@@ -62,6 +62,7 @@ class Track:
         self._camera, self._streams, self._settings = localizer.camera, streams, settings
         self.t_us = t_us
         self._estimator = estimator = KalmanFilter()
+        estimator.add(POSE, T_map_camera, covariance)
         self._motion = MotionModel(settings.motion)
         self._odometry = EventOdometry(estimator, localizer.point_map, localizer.camera, settings.events)
         self._inertial = Inertial(estimator, streams, settings.imu)
@@ -71,8 +72,7 @@ class Track:
         # The user's guess is itself evidence: one strong match near it confirms the track.
         self._support = Support(settings.trust, settings.trust.confirmed - settings.trust.most_from_a_match)
         self._depth = self._odometry.depth
-        estimator.add(POSE, T_map_camera, covariance)
-        estimator.add(VELOCITY, np.zeros(6), self._motion.unknown_velocity(np.inf))
+        estimator.add(VELOCITY, np.zeros(6), self._motion.unknown_velocity(self._depth))
         estimator.add(ACCELERATION, np.zeros(6), self._motion.unknown_acceleration())
 
         self._history: deque[Knot] = deque(maxlen=HISTORY_US // STEP_US + 2)
@@ -185,7 +185,7 @@ class Track:
         else:
             support.contradicted(match)
             self._contradictions += match.trusted
-            if match.trusted:
+            if match.trusted or (not request.wide and not self.confirmed and fit > self._settings.trust.neutral_fit):
                 self._search_soon()
         if match.trusted and verdict is Verdict.AGREES:
             self._T_map_last_placed, self._placed_us = self._estimator[MATCHED], match.t_us
@@ -338,7 +338,8 @@ class Track:
         if covariance is None:
             covariance = 100 * diagonal(wrong_metres(self._depth), np.radians(WRONG_DEGREES))
         self._displace(T_new_old, anchor, covariance)
-        self._estimator.disturb(VELOCITY, self._motion.unknown_velocity(self._depth))
+        if not self._following:
+            self._estimator.disturb(VELOCITY, self._motion.unknown_velocity(self._depth))
         self._inertial.forget()
         self._support.restart()
         self._stretch += 1
