@@ -14,7 +14,9 @@ from celloc.geometry.camera import Camera
 from celloc.geometry.poses import change_between, moved
 from celloc.tracking.keyframe import FeatureMatches, Keyframe
 
-MOTION, SURFACE_POSE, SCALE = slice(0, 6), slice(6, 12), slice(12, 13)
+MOTION = slice(0, 6)
+SURFACE_POSE = slice(6, 12)
+SCALE = slice(12, 13)
 UNKNOWNS = 13
 _PIXEL_SIGMA = 0.4
 _CORRELATION_SCALE = 0.22
@@ -41,8 +43,10 @@ def align(
     keyframe: Keyframe, matches: FeatureMatches, view: Camera, T_predicted: Array, depth_errors: Array, prior: Array
 ) -> Alignment:
     """Iteratively reweighted Gauss-Newton from the prediction, which has the (13, 13) covariance `prior`."""
-    surfaces, chosen = keyframe.surfaces, matches.features
-    rays, seen = view.rays(keyframe.pixels[chosen]), view.rays(matches.pixels)
+    surfaces = keyframe.surfaces
+    chosen = matches.features
+    rays = view.rays(keyframe.pixels[chosen])
+    seen = view.rays(matches.pixels)
     by_errors = np.column_stack([surfaces.by_pose[chosen], np.ones(len(chosen))])
     # A patch that has changed is placed less well.
     sigmas = _PIXEL_SIGMA / view.fx * np.sqrt(1 + ((1 - matches.correlation) / _CORRELATION_SCALE) ** 2)
@@ -51,12 +55,15 @@ def align(
     )
     prior_information = np.linalg.inv(prior)
 
-    pose, errors, distances = T_predicted, depth_errors, np.empty(len(chosen))
+    pose = T_predicted
+    errors = depth_errors
+    distances = np.empty(len(chosen))
     for width in _LOSS_WIDTHS:
         information, gradient = _normal_equations(features, by_errors, pose, pose[:3, 3], errors, width, distances)
         offset = np.concatenate([change_between(T_predicted, pose), errors - depth_errors])
         step = np.linalg.solve(information + prior_information, gradient - prior_information @ offset)
-        pose, errors = moved(pose, step[MOTION]), errors + step[MOTION.stop :]
+        pose = moved(pose, step[MOTION])
+        errors = errors + step[MOTION.stop :]
     # A filter that took the depths' effect from the measured shift would learn to explain its noise by a smaller scale.
     shift = T_predicted[:3, 3]
     information, gradient = _normal_equations(features, by_errors, pose, shift, errors, _LOSS_WIDTHS[-1], distances)
@@ -91,7 +98,8 @@ def _linearize(
 
     The feature's own error in depth is marginalized out; it only loosens the row along the line.
     """
-    point, by_point = np.empty(3), np.empty(3)
+    point = np.empty(3)
+    by_point = np.empty(3)
     for i in range(len(features)):
         ray_x, ray_y, seen_x, seen_y, sigma, mapped, depth_sigma = features[i]
         mapped *= np.exp(corrections[i])

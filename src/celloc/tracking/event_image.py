@@ -98,13 +98,15 @@ def _splat(
         x, y = rays[ys[i], xs[i], 0], rays[ys[i], xs[i], 1]
         column = min(max(int(x * fx + cx), 0), width - 1) // GRID_STRIDE
         row = min(max(int(y * fy + cy), 0), height - 1) // GRID_STRIDE
-        nearness, late = inverse_depth[row, column], np.float32(times[i] - t_us)
+        nearness = inverse_depth[row, column]
+        late = np.float32(times[i] - t_us)
         z = one + late * (wx * y - wy * x + nearness * vz)
         u = (x + late * (wy - wz * y + nearness * vx)) / z * fx + cx
         v = (y + late * (wz * x - wx + nearness * vy)) / z * fy + cy
         if z > 0 and 0 <= u < width - 1 and 0 <= v < height - 1:
             left, top = int(u), int(v)
-            right_share, lower_share = u - np.float32(left), v - np.float32(top)
+            right_share = u - np.float32(left)
+            lower_share = v - np.float32(top)
             counts[top, left] += (one - right_share) * (one - lower_share)
             counts[top, left + 1] += right_share * (one - lower_share)
             counts[top + 1, left] += (one - right_share) * lower_share

@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.linalg import block_diag
 
 from celloc.arrays import Array
 from celloc.events.packet import Events
@@ -16,7 +16,7 @@ from celloc.geometry.poses import change_between, invert, moved
 from celloc.maps.point_map import PointMap
 from celloc.tracking.alignment import MOTION, SCALE, SURFACE_POSE, UNKNOWNS, Alignment, align
 from celloc.tracking.event_image import GRID_STRIDE, event_image, optics_of
-from celloc.tracking.kalman import Factor, Jacobians, KalmanFilter, Transition
+from celloc.tracking.kalman import Factor, Jacobians, KalmanFilter, Transition, block_diagonal
 from celloc.tracking.keyframe import FeatureMatches, Keyframe, corners, follow, warp_field
 from celloc.tracking.motion import (
     POSE,
@@ -36,7 +36,10 @@ from celloc.tracking.stillness import activity
 from celloc.tracking.streams import Streams
 from celloc.tracking.surfaces import surfaces_at
 
-KEYFRAME, _SURFACE_BIAS, _DEPTH_SCALE, _TURN_DRIFT = "keyframe", "surface bias", "depth scale", "turn drift"
+KEYFRAME = "keyframe"
+_SURFACE_BIAS = "surface bias"
+_DEPTH_SCALE = "depth scale"
+_TURN_DRIFT = "turn drift"
 # The share of the depth by which a typical point's image moves, for each metre that the camera does.
 _PARALLAX = 0.5
 _PYRAMID_REACH_PIXELS = (6.0, 14.0)
@@ -99,11 +102,13 @@ class _Progress:
 
 def warm_up(point_map: PointMap, camera: Camera) -> None:
     """Load the compiled loops, and make the camera's tables, before a live stream has to wait for them."""
-    optics, rng = optics_of(camera), np.random.default_rng(0)
+    optics = optics_of(camera)
+    rng = np.random.default_rng(0)
     x, y = (rng.integers(side, size=camera.width * camera.height // 4) for side in (camera.width, camera.height))
     events = Events(np.zeros_like(x), x, y, x % 2)
     image = event_image(events, optics, 0, np.zeros(6), np.ones(optics.grid_rays.shape[:2], np.float32))
-    pixels, pose = corners(image, optics), stepped(np.eye(4), np.zeros(6))
+    pixels = corners(image, optics)
+    pose = stepped(np.eye(4), np.zeros(6))
     keyframe = Keyframe(0, image, pixels, surfaces_at(point_map, optics, pose, pixels))
     align(keyframe, follow(keyframe, image, optics, pose, 1), optics.view, pose, np.zeros(7), np.eye(UNKNOWNS))
 
@@ -112,7 +117,10 @@ class EventOdometry:
     def __init__(
         self, estimator: KalmanFilter, point_map: PointMap, camera: Camera, settings: EventOdometrySettings
     ) -> None:
-        self._estimator, self._point_map, self._camera, self._settings = estimator, point_map, camera, settings
+        self._estimator = estimator
+        self._point_map = point_map
+        self._camera = camera
+        self._settings = settings
         self._optics = optics_of(camera)
         self._keyframe: Keyframe | None = None
         self._progress = _Progress(0.0, 0, np.eye(4))
@@ -131,12 +139,12 @@ class EventOdometry:
         """Pixels a second, as the estimator predicts."""
         return self._pixels(*np.linalg.norm(self._estimator[VELOCITY].reshape(2, 3), axis=1))
 
-    def slice_ends(self, start_us: int, end_us: int) -> list[int]:
+    def slice_times(self, start_us: int, end_us: int) -> list[tuple[int, int]]:
         """The faster the image moves, or may move, the more slices an interval is cut into."""
         doubt = self._sigma_pixels(self._estimator.covariance(VELOCITY))
         pixels = (self.image_speed() + doubt) * (end_us - start_us) / 1e6
         count = min(max(math.ceil(pixels / self._settings.slice_pixels[1]), 1), self._settings.most_slices)
-        return [start_us + (end_us - start_us) * (i + 1) // count for i in range(count)]
+        return list(pairwise(start_us + (end_us - start_us) * i // count for i in range(count + 1)))
 
     def slice(self, streams: Streams, start_us: int, end_us: int) -> Slice | None:
         """The events of an interval, and earlier ones too if the image has moved too little in it."""
@@ -177,7 +185,8 @@ class EventOdometry:
         covariance = 2 * self._settings.variance_scale * found.covariance[MOTION, MOTION]
         movement = Movement(progress.last_us, piece.t_us, T_last_camera, covariance)
         self._update(keyframe, found, motion, movement)
-        progress.last_us, progress.T_keyframe_last = piece.t_us, found.T_keyframe_camera
+        progress.last_us = piece.t_us
+        progress.T_keyframe_last = found.T_keyframe_camera
         progress.first_inliers = progress.first_inliers or int(found.inliers.sum())
         progress.failures = 0
         if self._is_spent(found, piece) or not self._was_following:
@@ -186,12 +195,14 @@ class EventOdometry:
         return Outcome(Sight.FOLLOWED, movement)
 
     def _expected_motion(self, age_s: float) -> Transition:
-        """What the features should show since the keyframe. Near things that blur or hide each other bend it a little."""
+        """What the features should show since the keyframe. Near things that blur or occlude bend it a little."""
         estimator = self._estimator
         motion = relative_pose(held_pose(estimator, KEYFRAME), earlier_pose(estimator, age_s))
         depths = np.linalg.norm(motion.value[:3, 3]) / self.depth
         by_drift = np.eye(6, 3, -3) * self._settings.turn_drift_sigma * depths
-        return Transition(moved(motion.value, by_drift @ estimator[_TURN_DRIFT]), {**motion.jacobians, _TURN_DRIFT: by_drift})
+        return Transition(
+            moved(motion.value, by_drift @ estimator[_TURN_DRIFT]), {**motion.jacobians, _TURN_DRIFT: by_drift}
+        )
 
     def _aligned(self, keyframe: Keyframe, piece: Slice, motion: Transition) -> _Attempt:
         """From the prediction; failing that, with a deeper pyramid; failing that, as if the camera had not moved."""
@@ -199,7 +210,7 @@ class EventOdometry:
         errors = self._depth_errors(keyframe)
         of_motion = self._estimator.spread(motion.jacobians)
         loose = 4 * of_motion + diagonal(_LOOSE_PREDICTION[0] * self.depth, _LOOSE_PREDICTION[1])
-        prior = block_diag(loose, self._estimator.spread(errors.jacobians))
+        prior = block_diagonal(loose, self._estimator.spread(errors.jacobians))
         levels = 1 + int(np.searchsorted(_PYRAMID_REACH_PIXELS, 3 * self._sigma_pixels(of_motion)))
         most_levels = len(_PYRAMID_REACH_PIXELS) + 1
         starts = [_Start(motion.value, self._estimator[VELOCITY], level) for level in sorted({levels, most_levels})]
@@ -234,14 +245,16 @@ class EventOdometry:
 
     def _is_convincing(self, keyframe: Keyframe, matches: FeatureMatches, found: Alignment) -> bool:
         """Enough features agree, and they are spread more widely than one passer-by's would be."""
-        count, view = int(found.inliers.sum()), self._optics.view
+        count = int(found.inliers.sum())
+        view = self._optics.view
         if count < max(self._settings.least_inliers, _LEAST_INLIER_SHARE * len(found.inliers)):
             return False
         hull = cv2.convexHull(keyframe.pixels[matches.features[found.inliers]].astype(np.float32))
         return cv2.contourArea(hull) > _LEAST_COVERAGE * view.width * view.height
 
     def _update(self, keyframe: Keyframe, found: Alignment, motion: Transition, movement: Movement) -> None:
-        estimator, settings = self._estimator, self._settings
+        estimator = self._estimator
+        settings = self._settings
         strengths, directions = np.linalg.eigh(found.information)
         observed = strengths > 1e-12 * strengths[-1]
         root = np.sqrt(strengths[observed])[:, None] * directions[:, observed].T
@@ -264,32 +277,42 @@ class EventOdometry:
             estimator.disturb(VELOCITY, diagonal(*sizes) / ((movement.end_us - movement.start_us) / 1e6) ** 2)
         estimator.update(factor)
 
-    def _common_errors(self, keyframe: Keyframe, T_keyframe_camera: Array, by_errors: Jacobians) -> tuple[Jacobians, Array]:
+    def _common_errors(
+        self, keyframe: Keyframe, T_keyframe_camera: Array, by_errors: Jacobians
+    ) -> tuple[Jacobians, Array]:
         """The derivatives that may be relied on, and the covariance of the errors that all features share.
 
         Surfaces can hold a pose that is known, but not find one: further off, the features meet other surfaces, or the
         next pillar's. So the keyframe's loose directions count as noise.
         """
-        settings, covariance = self._settings, self._estimator.covariance(KEYFRAME)
+        settings = self._settings
+        covariance = self._estimator.covariance(KEYFRAME)
         variances, axes = np.linalg.eigh(covariance[:3, :3])
         known = variances < (settings.holding_sigma[0] * self.depth) ** 2
         # One loose direction does no harm: along a corridor, every place has the same surfaces.
         rough = known.sum() < 2 or np.linalg.eigvalsh(covariance[3:, 3:])[-1] > settings.holding_sigma[1] ** 2
-        held = np.zeros((6, 6)) if rough else block_diag(axes[:, known] @ axes[:, known].T, np.eye(3))
+        held = np.zeros((6, 6)) if rough else block_diagonal(axes[:, known] @ axes[:, known].T, np.eye(3))
 
         metres, radians = np.linalg.norm(as_step(T_keyframe_camera).reshape(2, 3), axis=1)
         shares = settings.rough_step_sigma if rough else settings.step_sigma
         common = np.zeros((UNKNOWNS, UNKNOWNS))
-        common[MOTION, MOTION] = diagonal(shares[0] * metres, shares[1] * metres / self.depth + settings.step_sigma[1] * radians)
+        common[MOTION, MOTION] = diagonal(
+            shares[0] * metres, shares[1] * metres / self.depth + settings.step_sigma[1] * radians
+        )
         common[SURFACE_POSE, SURFACE_POSE] = self._surface_sigmas(keyframe) ** 2 / 2
         common[SCALE, SCALE] = settings.step_scale_sigma**2
-        common[MOTION.stop :, MOTION.stop :] += self._estimator.spread({KEYFRAME: by_errors[KEYFRAME] @ (np.eye(6) - held)})
+        common[MOTION.stop :, MOTION.stop :] += self._estimator.spread(
+            {KEYFRAME: by_errors[KEYFRAME] @ (np.eye(6) - held)}
+        )
         return {**by_errors, KEYFRAME: by_errors[KEYFRAME] @ held}, common
 
     def _depth_errors(self, keyframe: Keyframe) -> Transition:
         """How far the keyframe seems to be from where its surfaces were rendered, and the scale of their depths."""
-        estimator, T_map_rendered = self._estimator, keyframe.surfaces.T_map_camera
-        by_keyframe, by_bias, by_scale = np.zeros((7, 6)), np.zeros((7, 6)), np.zeros((7, 1))
+        estimator = self._estimator
+        T_map_rendered = keyframe.surfaces.T_map_camera
+        by_keyframe = np.zeros((7, 6))
+        by_bias = np.zeros((7, 6))
+        by_scale = np.zeros((7, 1))
         by_keyframe[:6] = both_axes(T_map_rendered[:3, :3].T)
         by_bias[:6] = self._surface_sigmas(keyframe)
         by_scale[6] = self._settings.scale_sigma
@@ -323,7 +346,8 @@ class EventOdometry:
         return piece.activity >= min(_FADED_ACTIVITY * self._progress.activity, 4 * _CLEAR_ACTIVITY)
 
     def _new_keyframe(self, piece: Slice, image: Array, age_s: float) -> None:
-        pose, pixels = earlier_pose(self._estimator, age_s), corners(image, self._optics)
+        pose = earlier_pose(self._estimator, age_s)
+        pixels = corners(image, self._optics)
         self._estimator.add(KEYFRAME, pose.value, np.zeros((6, 6)), pose.jacobians)
         surfaces = surfaces_at(self._point_map, self._optics, pose.value, pixels)
         self._keyframe = Keyframe(piece.t_us, image, pixels, surfaces)

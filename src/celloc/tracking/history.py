@@ -28,9 +28,6 @@ class Knot:
     covariance: Array
     """12x12: of the pose, then of the velocity."""
     standing: Standing
-    stretch: int
-    """Counts the times that the track has lost sight of its view or has been moved."""
-    relocations: int
 
 
 class Smoother:
@@ -50,11 +47,14 @@ class Smoother:
 
     def _backward_pass(self) -> list[Knot]:
         size = self._recent[-1][1].shape[1] if self._recent else 0
-        gradient, information, smoothed = np.zeros(size), np.zeros((size, size)), []
+        gradient = np.zeros(size)
+        information = np.zeros((size, size))
+        smoothed = []
         for knot, cross, link in reversed(self._recent):
             correction = cross @ gradient
             covariance = knot.covariance - cross @ information @ cross.T
-            T_map_camera, velocity = moved(knot.T_map_camera, correction[:6]), knot.velocity + correction[6:]
+            T_map_camera = moved(knot.T_map_camera, correction[:6])
+            velocity = knot.velocity + correction[6:]
             covariance = (covariance + covariance.T) / 2
             if np.linalg.eigvalsh(covariance)[0] <= 0:  # Rounding, after a very long loss.
                 covariance = knot.covariance
@@ -71,12 +71,13 @@ def _in_hindsight(knots: list[Knot], settings: TrustSettings) -> list[Knot]:
     discredited = False
     for knot in reversed(knots):
         standing = knot.standing
-        if revised and revised[-1].stretch != knot.stretch:
+        if revised and revised[-1].standing.stretch != standing.stretch:
             voucher = None
-        if revised and revised[-1].relocations != knot.relocations:
+        if revised and revised[-1].standing.relocations != standing.relocations:
             discredited = True
         if standing.confirmed_us == knot.t_us:
-            voucher, discredited = knot, False
+            voucher = knot
+            discredited = False
         if discredited and standing.support >= settings.confirmed:
             standing = replace(standing, support=0.0, doubt=WITHDRAWN)
         elif voucher and voucher.t_us - knot.t_us <= settings.hindsight_us and standing.support < settings.confirmed:

@@ -3,19 +3,21 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from celloc.arrays import Array
 from celloc.geometry.imu import GRAVITY
 from celloc.geometry.poses import invert, make_pose, rotation_matrix, skew
 from celloc.tracking.agreement import Agreement, agrees
-from celloc.tracking.kalman import KalmanFilter, Transition
+from celloc.tracking.kalman import KalmanFilter, Transition, block_diagonal
 from celloc.tracking.motion import ACCELERATION, POSE, VELOCITY, Movement, as_step, diagonal
 from celloc.tracking.settings import ImuNoise
 from celloc.tracking.streams import Streams
 
 IMU_ERRORS = "IMU errors"
-_GYRO_BIAS, _ACCEL_BIAS, _GRAVITY, _TIME_OFFSET = slice(0, 3), slice(3, 6), slice(6, 9), 9
+_GYRO_BIAS = slice(0, 3)
+_ACCEL_BIAS = slice(3, 6)
+_GRAVITY = slice(6, 9)
+_TIME_OFFSET = 9
 _ERRORS = 10
 _SUBSTEP_US = 5_000
 _RATE_SPAN_S = 2 * _SUBSTEP_US / 1e6
@@ -44,7 +46,9 @@ class Preintegration(NamedTuple):
 
 class Inertial:
     def __init__(self, estimator: KalmanFilter, streams: Streams, noise: ImuNoise) -> None:
-        self._estimator, self._streams, self._noise = estimator, streams, noise
+        self._estimator = estimator
+        self._streams = streams
+        self._noise = noise
         self._agreement = Agreement()
         self._implausible = False
 
@@ -58,7 +62,8 @@ class Inertial:
         if not self._is_ready(start_us) or (summed := self._preintegrated(start_us, end_us)) is None:
             return False
         seconds = (end_us - start_us) / 1e6
-        estimator, noise = self._estimator, self._noise
+        estimator = self._estimator
+        noise = self._noise
         pose, velocity = _inertial_step(estimator, summed, seconds, invert(self._streams.T_imu_camera)[:3, 3])
         transitions = {
             POSE: pose,
@@ -68,7 +73,7 @@ class Inertial:
         }
         gyro = noise.gyro + noise.gyro_per_rate * float(np.linalg.norm(summed.last_rate))
         walks = np.repeat([noise.gyro_random_walk, noise.accel_random_walk, 0, 0], [3, 3, 3, 1]) ** 2 * seconds
-        process_noise = block_diag(
+        process_noise = block_diagonal(
             diagonal(noise.accel * seconds / np.sqrt(3), gyro) * seconds,
             diagonal(noise.accel * np.sqrt(seconds), gyro / np.sqrt(_RATE_SPAN_S)),
             unknown_acceleration,
@@ -119,12 +124,15 @@ class Inertial:
         if not _PLAUSIBLE_GRAVITIES[0] < np.linalg.norm(force) / GRAVITY < _PLAUSIBLE_GRAVITIES[1]:
             self._implausible = True
             return False
-        down, noise = -force / np.linalg.norm(force), self._noise
+        down = -force / np.linalg.norm(force)
+        noise = self._noise
         errors = np.zeros(_ERRORS)
         errors[_GRAVITY] = GRAVITY * down
         along = np.outer(down, down)
         of_gravity = noise.gravity**2 * (np.eye(3) - along) + _GRAVITY_SIZE_SIGMA**2 * along
-        covariance = block_diag(diagonal(noise.gyro_bias, noise.accel_bias), of_gravity, noise.time_offset_s**2)
+        covariance = block_diagonal(
+            diagonal(noise.gyro_bias, noise.accel_bias), of_gravity, np.array([[noise.time_offset_s**2]])
+        )
         by_pose = np.zeros((_ERRORS, 6))
         by_pose[_GRAVITY, 3:] = -skew(errors[_GRAVITY])
         self._estimator.add(IMU_ERRORS, errors, covariance, {POSE: by_pose})
@@ -138,7 +146,9 @@ class Inertial:
         if end_us <= start_us or (readings := self._readings(bounds)) is None:
             return None
         seconds = (end_us - start_us) / 1e6 / count
-        rotation, velocity, position = np.eye(3), np.zeros(3), np.zeros(3)
+        rotation = np.eye(3)
+        velocity = np.zeros(3)
+        position = np.zeros(3)
         for half_turn, force in zip(rotation_matrix(readings[1:-1, :3] * seconds / 2), readings[1:-1, 3:], strict=True):
             rotation = rotation @ half_turn
             gained = rotation @ force * seconds
@@ -171,8 +181,10 @@ def _inertial_step(
     estimator: KalmanFilter, summed: Preintegration, seconds: float, imu_position: Array
 ) -> tuple[Transition, Transition]:
     """The next pose and velocity. It is the IMU's point that is integrated; the derivatives neglect its lever arm."""
-    before, position = estimator[POSE][:3, :3], estimator[POSE][:3, 3]
-    after, gravity = before @ summed.rotation, estimator[IMU_ERRORS][_GRAVITY]
+    before = estimator[POSE][:3, :3]
+    position = estimator[POSE][:3, 3]
+    after = before @ summed.rotation
+    gravity = estimator[IMU_ERRORS][_GRAVITY]
     first_velocity = before @ (estimator[VELOCITY][:3] + skew(summed.first_rate) @ imu_position)
     last_velocity = first_velocity + gravity * seconds + before @ summed.velocity
     carried = first_velocity * seconds + before @ summed.position
@@ -187,12 +199,14 @@ def _inertial_step(
     gain_by_errors[:, _ACCEL_BIAS] = -midway * seconds
     gain_by_errors[:, _GRAVITY] = np.eye(3) * seconds
 
-    pose_by_pose, pose_by_velocity = np.eye(6), np.zeros((6, 6))
+    pose_by_pose = np.eye(6)
+    pose_by_velocity = np.zeros((6, 6))
     pose_by_pose[:3, 3:] = -skew(carried)
     pose_by_velocity[:3, :3] = before * seconds
     pose_by_errors = np.vstack([gain_by_errors * seconds / 2, turn_by_errors])
 
-    velocity_by_pose, velocity_by_velocity = np.zeros((6, 6)), np.zeros((6, 6))
+    velocity_by_pose = np.zeros((6, 6))
+    velocity_by_velocity = np.zeros((6, 6))
     velocity_by_pose[:3, 3:] = after.T @ skew(gravity * seconds)
     velocity_by_velocity[:3, :3] = summed.rotation.T
     linear_by_errors = after.T @ (gain_by_errors + skew(last_velocity) @ turn_by_errors)

@@ -72,13 +72,19 @@ class KalmanFilter:
     def add(self, name: str, value: Array, noise: Array, jacobians: Jacobians | None = None) -> None:
         """A new state, or a fresh start for an old one. With `jacobians` it is a clone of others, plus the noise."""
         if name not in self:
-            size, extra = len(self._covariance), len(noise)
+            size = len(self._covariance)
+            extra = len(noise)
             self._slices[name] = slice(size, size + extra)
             grown = np.zeros((size + extra, size + extra))
             grown[:size, :size] = self._covariance
             self._covariance = grown
             self._link.transition = np.vstack([self._link.transition, np.zeros((extra, len(self._link.gradient)))])
         self.predict({name: Transition(value, jacobians or {})}, noise)
+
+    def clone(self, name: str, source: str) -> None:
+        """Keep a state's present value in the window."""
+        unit = np.eye(len(self.covariance(source)))
+        self.add(name, self[source], 0 * unit, {source: unit})
 
     def remove(self, name: str) -> None:
         """Marginalize a state out, if it is there."""
@@ -117,7 +123,8 @@ class KalmanFilter:
 
     def fade(self, name: str, lifetimes: float) -> None:
         """Move on a Gauss-Markov state of unit variance."""
-        remains, unit = np.exp(-lifetimes), np.eye(len(self[name]))
+        remains = np.exp(-lifetimes)
+        unit = np.eye(len(self[name]))
         self.predict({name: Transition(remains * self[name], {name: remains * unit})}, (1 - remains**2) * unit)
 
     def poses(self) -> list[str]:
@@ -148,7 +155,8 @@ class KalmanFilter:
 
     def checkpoint(self, *names: str) -> tuple[Link, Array]:
         """The link from the last checkpoint to this one, and the covariance of these states with all the states."""
-        link, self._link = self._link, Link.empty(len(self._covariance))
+        link = self._link
+        self._link = Link.empty(len(self._covariance))
         return link, self._covariance[self._index(names)]
 
     def _index(self, names: tuple[str, ...]) -> Array:
@@ -163,6 +171,15 @@ class KalmanFilter:
 
 def corrected(value: Array, error: Array) -> Array:
     return moved(value, error) if value.ndim == 2 else value + error
+
+
+def block_diagonal(*blocks: Array) -> Array:
+    """As SciPy's, which a tracker would otherwise have to import."""
+    ends = np.cumsum([len(block) for block in blocks])
+    matrix = np.zeros((ends[-1], ends[-1]))
+    for block, end in zip(blocks, ends, strict=True):
+        matrix[end - len(block) : end, end - len(block) : end] = block
+    return matrix
 
 
 def mahalanobis(residual: Array, covariance: Array) -> float:

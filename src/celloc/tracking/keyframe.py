@@ -59,7 +59,8 @@ def corners(image: Array, optics: Optics) -> Array:
 
 def warp_field(optics: Optics, inverse_depth: Array, T_from_to: Array) -> Array:
     """(rows, columns, 2): the pixels by which each node of the coarse grid moves between two cameras."""
-    T_to_from, rays = invert(T_from_to).astype(np.float32), optics.grid_rays
+    T_to_from = invert(T_from_to).astype(np.float32)
+    rays = optics.grid_rays
     seen = rays @ T_to_from[:3, :3].T + inverse_depth[..., None] * T_to_from[:3, 3]
     focal = np.array([optics.view.fx, optics.view.fy], np.float32)
     return (seen[..., :2] / np.maximum(seen[..., 2:], 0.1) - rays[..., :2]) * focal
@@ -102,10 +103,13 @@ def _sampled(image: Array, pixels: Array) -> Array:
 @compiled
 def _correlate(correlation: Array, first: Array, second: Array, first_centres: Array, second_centres: Array) -> None:
     """The normalized correlation of each pair of patches, from every other pixel."""
-    reach, (height, width) = _PATCH_PIXELS // 2, first.shape
+    reach = _PATCH_PIXELS // 2
+    (height, width) = first.shape
     for i in range(len(correlation)):
-        ax, ay = _clamped(first_centres[i, 0], reach, width), _clamped(first_centres[i, 1], reach, height)
-        bx, by = _clamped(second_centres[i, 0], reach, width), _clamped(second_centres[i, 1], reach, height)
+        ax = _clamped(first_centres[i, 0], reach, width)
+        ay = _clamped(first_centres[i, 1], reach, height)
+        bx = _clamped(second_centres[i, 0], reach, width)
+        by = _clamped(second_centres[i, 1], reach, height)
         count = sum_a = sum_b = sum_aa = sum_bb = sum_ab = np.int64(0)
         for down in range(-reach, reach + 1, 2):
             for across in range(-reach, reach + 1, 2):

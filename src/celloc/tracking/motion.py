@@ -14,8 +14,12 @@ from celloc.geometry.poses import change_between, invert, make_pose, rotation_ma
 from celloc.tracking.kalman import Jacobians, KalmanFilter, Transition
 from celloc.tracking.settings import ProcessNoise
 
-POSE, VELOCITY, ACCELERATION = "pose", "velocity", "acceleration"
+POSE = "pose"
+VELOCITY = "velocity"
+ACCELERATION = "acceleration"
 CAMERA_STATES = (POSE, VELOCITY, ACCELERATION)
+PARTS = (slice(0, 3), slice(3, 6))
+"""Of six entries: the linear ones, and the angular ones."""
 _AGILITY_LASTS_S = 2.0
 
 
@@ -120,6 +124,15 @@ def relative_pose(start: Transition, end: Transition) -> Transition:
     for name, jacobian in end.jacobians.items():
         jacobians[name] = jacobians.get(name, 0) + to_start @ jacobian
     return Transition(invert(start.value) @ end.value, jacobians)
+
+
+def displace_window(estimator: KalmanFilter, T_new_old: Array, anchor: str, covariance: Array) -> None:
+    """Move all the window's poses as one body, and make them less certain by this covariance of the one named."""
+    poses = {name: T_new_old @ estimator[name] for name in estimator.poses()}
+    turn = both_axes(T_new_old[:3, :3])
+    levers = np.vstack([lever_arm(pose[:3, 3] - poses[anchor][:3, 3]) for pose in poses.values()])
+    transitions = {name: Transition(pose, {name: turn}) for name, pose in poses.items()}
+    estimator.predict(transitions, levers @ covariance @ levers.T)
 
 
 def held_pose(estimator: KalmanFilter, name: str) -> Transition:

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 from celloc.errors import InputError
 
 DEFAULT_RATE = 10.0
-_MIN_RATE, _MAX_RATE = 0.01, 1000.0
+_MIN_RATE = 0.01
+_MAX_RATE = 1000.0
 _MAX_FRUITLESS_SKIPS = 3
 _NEVER_US = 2**63 - 1
 
@@ -72,6 +73,7 @@ class Pace:
         self._fruitless_skips = self._fruitless_skips + 1 if lag_us > self._skipped_lag_us - allowed_us / 10 else 0
         if self._fruitless_skips >= _MAX_FRUITLESS_SKIPS:
             # Skipping gains nothing, so no queue is waiting: the stream itself has paused or its clock runs slow.
-            self._offset_us, lag_us = self._offset_us + lag_us, 0
+            self._offset_us = self._offset_us + lag_us
+            lag_us = 0
         self._skipped_lag_us = lag_us if lag_us > allowed_us else math.inf
         return lag_us > allowed_us

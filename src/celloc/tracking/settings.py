@@ -22,6 +22,8 @@ class ProcessNoise:
     unknown_turn_rate: float = 1.0
     unknown_speed: tuple[float, float] = (2.0, 15.0)
     """The bounds of an unknown speed's sigma, which is otherwise one depth a second."""
+    setting_off: tuple[float, float] = (0.2, 0.1)
+    """The sigma of the velocity at the end of a stop."""
     stop_share: float = 0.6
     """When the events cease at speed, the camera may have stopped: the sigma of that, as a share of the speed."""
     coasts_s: float = 1.5
@@ -99,39 +101,79 @@ class WheelNoise:
 
 
 @dataclass(frozen=True)
-class MatchSettings:
+class SearchSettings:
     interval_us: int = 100_000
     relaxed_interval_us: int = 200_000
     """While the track is confirmed, and its sigma under `relaxed_share` of what trust allows."""
-    relaxed_share: float = 0.4
+    relaxed_share: float = 0.5
+    fresh_us: int = 20_000
+    """The end of a window must show motion for this long."""
     audit_interval_us: int = 2_000_000
     """A narrow search cannot see a better pose further off, so a wide one takes its place this often..."""
     doubt_interval_us: int = 500_000
     """...or this often, while the track is not confirmed."""
+    eager_searches: int = 4
+    """How many wide searches a vague track makes at full rate."""
     displacement: float = 0.4
     """The map is rendered from beside the prediction, by this share of the error that is wrong."""
+    narrow_margin: float = 2.0
+    """A narrow search's prior is the track's covariance times this..."""
+    narrow_sigma: tuple[float, float] = (0.007, 0.009)
+    """...up to this share of the depth and these radians, which one rendering covers."""
+    sharp_variances: float = 4.0
+    """A track is vague beyond this many times that."""
+    least_wide_metres: float = 0.2
+    widest_metres: tuple[float, float] = (0.7, 2.0)
+    """In a room, and outdoors."""
+    widest_degrees: float = 15.0
+    likely_stop_us: int = 1_500_000
+    """A longer silence is more likely a stop than a blackout."""
+
+
+@dataclass(frozen=True)
+class MatchNoise:
     view_share: float = 0.4
     """The share of a match's variance that its neighbours repeat until the view has changed."""
     view_lasts_depths: float = 0.7
     lasting_share: float = 0.35
-    """The share that lasts much longer, as from the calibration."""
+    """The share that lasts much longer."""
     lasts_depths: float = 20.0
     least_sigma: tuple[float, float] = (0.0012, 0.0008)
-    """A share of the depth, and radians."""
+    """Of the lasting error, as from the calibration: a share of the depth, and radians."""
+    least_fit: float = 0.05
+    """A match's variance is divided by the probability that it fits, down to this."""
+    learning_rate: float = 0.2
+    """Of the running means over matches."""
+    most_scatter: float = 9.0
+    most_echo: float = 0.9
+    usually_free_share: float = 0.4
+    """A direction stays free while this share of the recent matches left one free..."""
+    free_sigma: float = 5.0
+    """...by this many times the error that is wrong."""
 
 
 @dataclass(frozen=True)
 class TrustSettings:
-    """Support is the log odds that the track is at the right place."""
+    """Support is the log odds that the track is at the right place. Fit is a match's probability of that."""
 
     confirmed: float = 3.0
     refuted: float = -2.0
+    least_support: float = -3.0
     most_support: float = 6.0
     most_from_a_match: float = 2.0
-    neutral_fit: float = 0.25
-    """A match whose events fit the map with this probability counts neither for nor against."""
+    against: float = 0.7
+    """What a match costs that does not fit, or is weak and contradicts the track."""
+    independence: float = 0.5
+    """The share of a match's evidence that its neighbours have not already given."""
+    strong_fit: float = 0.98
+    fit_to_confirm: float = 0.65
+    """A match that fits worse than this counts against a track that is not confirmed..."""
+    fit_to_keep: float = 0.25
+    """...and this, against one that is: odometry has brought that one here from the right place."""
     lost_share: float = 8.0
-    """A track is lost when three sigmas are this many times the error that is wrong."""
+    """A track is lost when its sigma is this many times what trust allows."""
+    broken_view_share: float = 1.5
+    """When the view changes abruptly, the sigma grows by this many times what trust allows."""
     hindsight_us: int = 3_000_000
     """How far back a confirmation vouches for a smoothed track."""
 
@@ -142,9 +184,15 @@ class StopSettings:
     """Events that cease while the image moves faster than this mean a blackout."""
     creeping_pixels_a_second: float = 8.0
     """Above this, the camera must also have been slowing down."""
+    speed_known_us: int = 600_000
+    """The speed must have been measured this recently."""
     noise_tolerance: float = 0.35
     least_noise_events: int = 10
     """In a step. A sensor that is more silent shows nothing."""
+    passer_by_share: float = 0.5
+    """Motion in more of the image than this is the camera's own, whatever the other sensors feel."""
+    standing_sigma: tuple[float, float] = (0.005, 0.002)
+    """Of a halted camera's velocity."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +201,7 @@ class TrackerSettings:
     events: EventOdometrySettings = EventOdometrySettings()
     imu: ImuNoise = ImuNoise()
     wheels: WheelNoise = WheelNoise()
-    matches: MatchSettings = MatchSettings()
+    searches: SearchSettings = SearchSettings()
+    matches: MatchNoise = MatchNoise()
     trust: TrustSettings = TrustSettings()
     stops: StopSettings = StopSettings()

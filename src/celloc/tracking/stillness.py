@@ -17,6 +17,7 @@ _UNEVEN_NOISE = 0.1
 _SATURATED_SHARE = 0.5
 _RECENT_STEPS = 1_000_000 // STEP_US
 _SETTLING_STEPS = 6
+_TILES = 4
 _CREEP_SHARE = 0.2
 
 
@@ -58,7 +59,7 @@ class StopDetector:
 
     def __init__(self, camera: Camera, settings: StopSettings) -> None:
         self._settings = settings
-        self.halted = False
+        self._halted = False
         self._image_speeds: deque[float] = deque([0.0], _RECENT_STEPS)
         self._noise_counts: list[int] = []
         self._fired = np.zeros((camera.height, camera.width), bool)
@@ -70,24 +71,33 @@ class StopDetector:
         self._image_speeds.append(image_speed)
         self._noise_counts.clear()
         self._fired[:] = False
-        self._noise_is_spoilt = self.halted = False
+        self._noise_is_spoilt = self._halted = False
 
-    def update(self, events: Events, quiet: bool, image_speed: float, senses: Senses) -> None:
+    def is_halted(self, events: Events, seeing: bool, image_speed: float, senses: Senses) -> bool:
         """Judge one step's events, given the image speed that the track predicts."""
         settings = self._settings
         slowed = image_speed < max(settings.creeping_pixels_a_second, max(self._image_speeds) / 2)
-        slow = self.halted or (image_speed < settings.halting_pixels_a_second and (slowed or senses.wheels))
+        slow = self._halted or (image_speed < settings.halting_pixels_a_second and (slowed or senses.wheels))
         if False in senses or not slow:
-            self.halted = False
-        elif quiet:
-            self.halted = True in senses or self._noise_is_unchanged(events)
+            self._halted = False
+        elif seeing:
+            # An IMU cannot tell a steady speed from none, so it can only show that a halt goes on.
+            felt_still = senses.wheels or (senses.imu and self._halted)
+            self._halted = bool(felt_still) and self._moving_share(events) <= settings.passer_by_share
         else:
-            # Passers-by make events too. An IMU alone cannot tell them from a slow, smooth start.
-            self.halted = bool(senses.wheels)
+            self._halted = True in senses or self._noise_is_unchanged(events)
+        return self._halted
+
+    def _moving_share(self, events: Events) -> float:
+        fired = np.zeros_like(self._fired)
+        _mark(fired, events)
+        tiles = [tile for band in np.array_split(fired, _TILES) for tile in np.array_split(band, _TILES, axis=1)]
+        return float(np.mean([_activity(tile) > 1 for tile in tiles]))
 
     def _noise_is_unchanged(self, events: Events) -> bool:
         """Covering a sensor changes its noise, and creeping shows in a second's events though not in a step's."""
-        settings, counts = self._settings, self._noise_counts
+        settings = self._settings
+        counts = self._noise_counts
         if len(counts) < _SETTLING_STEPS:
             counts.append(len(events))
             self._marked_steps = 0

@@ -100,9 +100,11 @@ class Timeline:
 
     def _reallocate(self, room: int) -> None:
         """Into new arrays, so that the views that a match is working on stay as they are."""
-        held, capacity = self._rows(0, len(self)), 3 * (len(self) + room) // 2
+        held = self._rows(0, len(self))
+        capacity = 3 * (len(self) + room) // 2
         self._storage = [np.empty((capacity, *column.shape[1:]), column.dtype) for column in held]
-        self._start, self._stop = 0, len(held[0])
+        self._start = 0
+        self._stop = len(held[0])
         for stored, column in zip(self._storage, held, strict=True):
             stored[: self._stop] = column
 
@@ -125,7 +127,9 @@ class Streams:
 
     def follow(self, other: "Streams") -> None:
         """Show the other's rows from now on."""
-        self.events, self.imu, self.odometry = other.events, other.imu, other.odometry
+        self.events = other.events
+        self.imu = other.imu
+        self.odometry = other.odometry
 
     def events_between(self, start_us: int, end_us: int) -> Events:
         t_us, x, y, on = self.events.between(start_us, end_us)

@@ -47,7 +47,9 @@ def surfaces_at(point_map: PointMap, optics: Optics, T_map_camera: Array, pixels
     inverse = np.divide(1, depth_image, out=np.zeros_like(depth_image), where=depth_image > 0)
     planes = np.zeros((len(pixels), 4))
     _fit_planes(planes, inverse, (pixels + 0.5) / _RENDER_STRIDE - 0.5)
-    inverse_depth, slopes, sigma = planes[:, 0], planes[:, 1:3] * [view.fx, view.fy], planes[:, 3]
+    inverse_depth = planes[:, 0]
+    slopes = planes[:, 1:3] * [view.fx, view.fy]
+    sigma = planes[:, 3]
 
     mapped = inverse_depth > 0
     depth = scene_depth(1 / inverse_depth[mapped]) if mapped.sum() >= _MIN_SURFACES else DEFAULT_DEPTH
@@ -64,7 +66,8 @@ def _by_pose(rays: Array, inverse_depth: Array, slopes: Array) -> Array:
         return np.zeros((len(rays), 6))
     planes = np.column_stack([slopes, inverse_depth - (slopes * rays[:, :2]).sum(axis=1)])  # Normal over distance.
     lengths = np.linalg.norm(planes, axis=1, keepdims=True)
-    normals, points = planes / lengths, rays / inverse_depth[:, None]
+    normals = planes / lengths
+    points = rays / inverse_depth[:, None]
     # As in point-to-plane ICP, with turns about the points' centre, in units that move them as far as a shift does.
     centre = np.median(points, axis=0)
     reach = np.median(np.linalg.norm(points - centre, axis=1))
@@ -105,19 +108,31 @@ def _fit_planes(planes: Array, inverse: Array, pixels: Array) -> None:
                     if w > 0:
                         u, v = x - pixels[i, 0], y - pixels[i, 1]
                         n += 1
-                        su, sv, sw = su + u, sv + v, sw + w
-                        suu, suv, svv = suu + u * u, suv + u * v, svv + v * v
-                        suw, svw, sww = suw + u * w, svw + v * w, sww + w * w
+                        su = su + u
+                        sv = sv + v
+                        sw = sw + w
+                        suu = suu + u * u
+                        suv = suv + u * v
+                        svv = svv + v * v
+                        suw = suw + u * w
+                        svw = svw + v * w
+                        sww = sww + w * w
             if n < _MIN_PATCH_POINTS:
                 continue
-            u, v, w = su / n, sv / n, sw / n
-            uu, uv, vv = suu / n - u * u, suv / n - u * v, svv / n - v * v
-            uw, vw = suw / n - u * w, svw / n - v * w
+            u = su / n
+            v = sv / n
+            w = sw / n
+            uu = suu / n - u * u
+            uv = suv / n - u * v
+            vv = svv / n - v * v
+            uw = suw / n - u * w
+            vw = svw / n - v * w
             area = uu * vv - uv * uv
             # The points must lie around the feature: not in one line, and not all to one side.
             if area < 1 or vv * u * u - 2 * uv * u * v + uu * v * v > 2 * area:
                 continue
-            across, down = (vv * uw - uv * vw) / area, (uu * vw - uv * uw) / area
+            across = (vv * uw - uv * vw) / area
+            down = (uu * vw - uv * uw) / area
             scatter = np.sqrt(max(sww / n - w * w - across * uw - down * vw, 0.0))
             # A z-buffer keeps each pixel's nearest point, which in a dense map lies toward the pixel's near edge.
             filled = n / (2 * radius + 1) ** 2

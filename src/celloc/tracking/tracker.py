@@ -16,7 +16,7 @@ from celloc.geometry.poses import checked_pose
 from celloc.limits import DEFAULT_INIT_ERROR, DEFAULT_POSITION_ERROR
 from celloc.localizer import Estimate, Localizer, guess_covariance
 from celloc.tracking.event_odometry import warm_up
-from celloc.tracking.map_matching import MatchRequest
+from celloc.tracking.match_plan import MatchRequest
 from celloc.tracking.recovery import Recovery
 from celloc.tracking.schedule import DEFAULT_RATE, Pace, Schedule, Timetable
 from celloc.tracking.search_plan import UPRIGHT

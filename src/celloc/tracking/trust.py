@@ -1,14 +1,15 @@
 """Whether a track may be trusted: the map must have confirmed it, and its covariance must be inside the limits."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import erf, expit, logit
 
 from celloc.arrays import Array
 from celloc.limits import TRUST_SIGMAS, WRONG_DEGREES, wrong_metres
 from celloc.localizer import Estimate, Status
 from celloc.methods.judge import share_of_limits
+from celloc.tracking.map_matching import fit_of
 from celloc.tracking.motion import diagonal
 from celloc.tracking.settings import TrustSettings
 
@@ -20,8 +21,7 @@ VIEW_CHANGED = "the view has changed abruptly; waiting for the map to confirm th
 TOO_LOOSE = "the matches and the odometry leave the pose too loose"
 WITHDRAWN = "later matches showed that the track had gone wrong"
 
-_MOST_AGAINST = 1.0
-_WEAK_CONTRADICTION = 0.7
+_SUREST = 1e-4
 
 
 @dataclass(frozen=True)
@@ -35,35 +35,66 @@ class Standing:
     doubt: str
     """Why it would not be trusted."""
     seeing: bool
+    stretch: int
+    """Counts the times that it has lost sight of its view or has been moved."""
+    relocations: int
 
 
 class Support:
     """The log odds that a track is at the right place, summed over its matches."""
 
-    def __init__(self, settings: TrustSettings, head_start: float) -> None:
+    def __init__(self, settings: TrustSettings) -> None:
         self._settings = settings
-        self.value = head_start
+        self.value = 0.0
         self.confirmed_us: int | None = None
-        self.doubt = NO_MATCH_YET
+        self._doubt = NO_MATCH_YET
+        self._stretch = 0
+        self._relocations = 0
+        self._strong_contradictions = 0
+        self._best_fit = 0.0
+        """Of the recent matches that agreed."""
 
     @property
     def confirmed(self) -> bool:
         return self.value >= self._settings.confirmed
 
-    def agreed(self, match: Estimate, fit: float) -> None:
+    def standing(self, depth: float, seeing: bool) -> Standing:
+        return Standing(self.value, depth, self.confirmed_us, self._doubt, seeing, self._stretch, self._relocations)
+
+    def is_strong(self, match: Estimate) -> bool:
+        return match.trusted or fit_of(match) >= self._settings.strong_fit
+
+    def yields_to(self, match: Estimate) -> bool:
+        """Whether the track should move to a wide search's answer that contradicts it."""
+        if self.confirmed:
+            return False
+        if self.is_strong(match):
+            return self._strong_contradictions > 0 or self.confirmed_us is None or self.value <= 0
+        return self.confirmed_us is None and fit_of(match) > max(self._best_fit, self._settings.fit_to_confirm)
+
+    def agreed(self, match: Estimate) -> None:
         settings = self._settings
-        evidence = logit(np.clip(fit, 1e-3, 1 - 1e-3)) - logit(settings.neutral_fit)
-        self._add(float(np.clip(evidence, -_MOST_AGAINST, settings.most_from_a_match)))
+        neutral = settings.fit_to_keep if self.confirmed else settings.fit_to_confirm
+        evidence = settings.independence * (_log_odds(fit_of(match)) - _log_odds(neutral))
+        if self.is_strong(match):
+            # The user's guess is itself evidence: one strong match near it confirms the track.
+            evidence = settings.confirmed if self._doubt == NO_MATCH_YET else settings.most_from_a_match
+        else:
+            evidence = min(max(evidence, -settings.against), settings.most_from_a_match)
+        self._add(evidence)
         if self.confirmed and evidence > 0:
             self.confirmed_us = match.t_us
-        self.doubt = match.reason or (TOO_LOOSE if self.confirmed else NOT_YET_CONFIRMED)
+        self._doubt = match.reason or (TOO_LOOSE if self.confirmed else NOT_YET_CONFIRMED)
+        self._strong_contradictions = 0
+        self._best_fit = max(fit_of(match), (self._best_fit + fit_of(match)) / 2)
 
     def found_nothing(self, match: Estimate) -> None:
-        self._add(-_WEAK_CONTRADICTION)
-        self.doubt = match.reason or TOO_LOOSE
+        self._add(-self._settings.against)
+        self._doubt = match.reason or TOO_LOOSE
 
     def contradicted(self, match: Estimate) -> None:
-        if match.trusted:
+        if self.is_strong(match):
+            self._strong_contradictions += 1
             self.suspend(CONTRADICTED)
         else:
             self.found_nothing(match)
@@ -71,52 +102,69 @@ class Support:
     def suspend(self, doubt: str) -> None:
         """Withdraw the confirmation, until one strong match or several weak ones renew it."""
         self.value = min(self.value, self._settings.confirmed - self._settings.most_from_a_match)
-        self.doubt = doubt
+        self._doubt = doubt
 
     def lapse(self) -> None:
         """A search of a wide region finds more that fits by chance, so one match cannot renew a lost track."""
         self.value = min(self.value, 0.0)
 
-    def restart(self) -> None:
-        """For a new place that a single match has found. Two more must agree."""
+    def begin_stretch(self) -> None:
+        """What is confirmed from now on says nothing of what went before."""
+        self._stretch += 1
+
+    def relocated(self, fit: float) -> None:
+        """To a place that a single match has found. Two more must agree."""
         self.value = 0.0
-        self.doubt = CONTRADICTED
+        self._doubt = CONTRADICTED
+        self._strong_contradictions = 0
+        self._best_fit = fit
+        self._relocations += 1
+        self.begin_stretch()
 
     def _add(self, evidence: float) -> None:
-        self.value = float(np.clip(self.value + evidence, self._settings.refuted - 1, self._settings.most_support))
-
-
-def doubted(covariance: Array, standing: Standing, settings: TrustSettings) -> Array:
-    """The estimator assumes that it is at the right place. Once the map refutes that, its covariance is no bound."""
-    if standing.support > settings.refuted:
-        return covariance
-    sigmas = settings.lost_share / TRUST_SIGMAS
-    return covariance + diagonal(sigmas * wrong_metres(standing.depth), sigmas * np.radians(WRONG_DEGREES))
+        self.value = min(max(self.value + evidence, self._settings.least_support), self._settings.most_support)
 
 
 def judged(
     t_us: int, T_map_camera: Array, velocity: Array, covariance: Array, standing: Standing, settings: TrustSettings
 ) -> Estimate:
     """`covariance` is 12x12: of the pose, then of the velocity."""
-    of_velocity = covariance[6:, 6:]
-    covariance = doubted(covariance[:6, :6], standing, settings)
-    share = share_of_limits(covariance, standing.depth)
-    status: Status = "coasting"
-    if share >= settings.lost_share:
-        status = "lost"
-    elif share <= 1 and standing.support >= settings.confirmed:
-        status = "ok"
-    elif share <= 1 and standing.seeing:
-        status = "uncertain"
+    of_pose = covariance[:6, :6]
+    if standing.support <= settings.refuted:
+        # The estimator assumes that it is at the right place. Once the map refutes that, its covariance is no bound.
+        of_pose = of_pose + settings.lost_share**2 * trusted_covariance(standing.depth)
+    share = share_of_limits(of_pose, standing.depth)
+    status = _status(share, standing, settings)
+    doubt = standing.doubt if standing.seeing else NO_MOTION
+    at_the_right_place = 1 / (1 + math.exp(-standing.support))
     return Estimate(
         t_us,
         status,
-        "" if status == "ok" else standing.doubt if standing.seeing else NO_MOTION,
-        T_map_camera,
-        covariance,
-        velocity=velocity,
-        velocity_covariance=of_velocity,
-        probability=float(expit(standing.support) * erf(TRUST_SIGMAS / share / np.sqrt(2))),
+        "" if status == "ok" else doubt,
+        T_map_camera.copy(),
+        of_pose.copy(),
+        velocity=velocity.copy(),
+        velocity_covariance=covariance[6:, 6:].copy(),
+        probability=at_the_right_place * math.erf(TRUST_SIGMAS / share / math.sqrt(2)),
         since_confirmed_s=None if standing.confirmed_us is None else abs(t_us - standing.confirmed_us) / 1e6,
         depth_m=standing.depth,
     )
+
+
+def trusted_covariance(depth: float) -> Array:
+    """The widest that a trusted pose may have."""
+    return diagonal(wrong_metres(depth), np.radians(WRONG_DEGREES)) / TRUST_SIGMAS**2
+
+
+def _status(share_of_limit: float, standing: Standing, settings: TrustSettings) -> Status:
+    if share_of_limit >= settings.lost_share:
+        return "lost"
+    if share_of_limit > 1:
+        return "coasting"
+    if standing.support >= settings.confirmed:
+        return "ok"
+    return "uncertain" if standing.seeing else "coasting"
+
+
+def _log_odds(probability: float) -> float:
+    return math.log((probability + _SUREST) / (1 - probability + _SUREST))

@@ -9,7 +9,7 @@ from celloc.arrays import Array
 from celloc.geometry.poses import change_between, invert, moved
 from celloc.tracking.agreement import Agreement, agrees
 from celloc.tracking.kalman import Factor, KalmanFilter
-from celloc.tracking.motion import POSE, Movement, as_step, diagonal, held_pose, relative_pose
+from celloc.tracking.motion import PARTS, POSE, Movement, as_step, diagonal, held_pose, relative_pose
 from celloc.tracking.settings import WheelNoise
 from celloc.tracking.streams import Streams
 
@@ -36,7 +36,9 @@ class _Reading(NamedTuple):
 
 class Wheels:
     def __init__(self, estimator: KalmanFilter, streams: Streams, noise: WheelNoise) -> None:
-        self._estimator, self._streams, self._noise = estimator, streams, noise
+        self._estimator = estimator
+        self._streams = streams
+        self._noise = noise
         self._agreement = Agreement()
         self._waiting_us: deque[int] = deque()
         """The times of the poses that the window keeps until the odometry reaches them."""
@@ -53,11 +55,13 @@ class Wheels:
 
     def fuse(self, t_us: int) -> bool:
         """Add the estimator's pose to the window, and fuse all that has arrived. True if anything was."""
-        estimator, waiting, samples_us = self._estimator, self._waiting_us, self._streams.odometry.t_us
+        estimator = self._estimator
+        waiting = self._waiting_us
+        samples_us = self._streams.odometry.t_us
         if self._agreement.set_aside or not len(samples_us) or samples_us[-1] < t_us - 2 * self._noise.latest_us:
             self.forget()
             return False
-        estimator.add(_clone(t_us), estimator[POSE], np.zeros((6, 6)), {POSE: np.eye(6)})
+        estimator.clone(_clone(t_us), POSE)
         waiting.append(t_us)
         fused = False
         while len(waiting) > 1 and (waiting[1] <= samples_us[-1] or waiting[1] < t_us - self._noise.latest_us):
@@ -75,12 +79,14 @@ class Wheels:
         """Compare with what the events show. True if that has just set the odometry aside."""
         if not (reading := self._reading(seen.start_us, seen.end_us)):
             return False
-        seconds, was_in_use = (seen.end_us - seen.start_us) / 1e6, not self._agreement.set_aside
-        claimed, shown = as_step(reading.T_start_end), as_step(seen.T_start_end)
+        seconds = (seen.end_us - seen.start_us) / 1e6
+        was_in_use = not self._agreement.set_aside
+        claimed = as_step(reading.T_start_end)
+        shown = as_step(seen.T_start_end)
         tolerances = seconds * np.array(_TOLERATED_RATES) + _interpolation_sigmas(seconds, reading.spacing_s)
         verdicts = [
             agrees(claimed[part], shown[part], seen.covariance[part, part], tolerance)
-            for part, tolerance in zip(np.s_[:3, 3:], tolerances, strict=True)
+            for part, tolerance in zip(PARTS, tolerances, strict=True)
         ]
         self._agreement.record(*verdicts)
         if False not in verdicts:
@@ -107,7 +113,9 @@ class Wheels:
         return _Reading(invert(before) @ after, np.diff(samples.t_us).max() / 1e6)
 
     def _fuse(self, start_us: int, end_us: int, reading: _Reading) -> bool:
-        estimator, noise, seconds = self._estimator, self._noise, (end_us - start_us) / 1e6
+        estimator = self._estimator
+        noise = self._noise
+        seconds = (end_us - start_us) / 1e6
         if not self.in_use:
             estimator.add(_WHEEL_ERRORS, np.zeros(4), np.eye(4))
         estimator.fade(_WHEEL_ERRORS, seconds / noise.errors_last_s)

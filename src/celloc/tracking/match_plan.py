@@ -1,0 +1,147 @@
+"""When the map is matched, from where, and how widely."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from celloc.arrays import Array
+from celloc.events.packet import Events
+from celloc.geometry.poses import moved
+from celloc.limits import DEFAULT_INIT_ERROR, wrong_metres
+from celloc.localizer import Estimate, Localizer, guess_covariance
+from celloc.methods.judge import share_of_limits
+from celloc.tracking.kalman import block_diagonal
+from celloc.tracking.motion import PARTS, diagonal
+from celloc.tracking.settings import SearchSettings
+
+
+@dataclass(frozen=True, eq=False)
+class MatchRequest:
+    """One call of the localizer. It shares nothing with the track, so it may run in another thread."""
+
+    events: Events
+    T_map_start: Array
+    covariance: Array
+    displacement: Array | None = None
+    """Of a narrow search's start from the prediction. A wide search has none."""
+
+    @property
+    def wide(self) -> bool:
+        return self.displacement is None
+
+    def run(self, localizer: Localizer) -> Estimate:
+        return localizer.localize(self.events, self.T_map_start, prior_covariance=self.covariance)
+
+
+class Prospect(NamedTuple):
+    """What a track expects of its next match."""
+
+    T_map_camera: Array
+    covariance: Array
+    depth: float
+    confirmed: bool
+    following: bool
+    """Whether the events' odometry carries it."""
+    lost: bool
+
+
+class MatchPlan:
+    def __init__(self, T_map_guess: Array, t_us: int, settings: SearchSettings) -> None:
+        self._settings = settings
+        self._requested_us: float = -np.inf
+        self._searched_us: float = -np.inf
+        """The time of the last wide search."""
+        self._fruitless_searches = 0
+        self._is_first = True
+        self._displacement = np.zeros(3)
+        self._T_map_placed = T_map_guess
+        self.placed_us = t_us
+        """When a strong match last agreed with the track."""
+        self.may_have_stood = False
+        """Whether there has since been a time when nothing measured the motion."""
+
+    def is_due(self, t_us: int, prospect: Prospect) -> bool:
+        settings = self._settings
+        tight = share_of_limits(prospect.covariance, prospect.depth) < settings.relaxed_share
+        relaxed = tight and prospect.confirmed and prospect.following
+        return t_us - self._requested_us >= (settings.relaxed_interval_us if relaxed else settings.interval_us)
+
+    def request(self, window: Events, prospect: Prospect) -> MatchRequest | None:
+        """Wide searches are dear. After a few that find nothing they are spaced out, and a vague track waits."""
+        settings = self._settings
+        t_us = window.end_us
+        sharp = _fits(prospect.covariance, settings.sharp_variances * self._narrow_prior(prospect.depth))
+        holding = sharp or (prospect.following and prospect.confirmed)
+        interval_us = settings.audit_interval_us if holding and prospect.confirmed else settings.doubt_interval_us
+        eager = not holding and self._fruitless_searches < settings.eager_searches
+        if eager or t_us - self._searched_us >= interval_us:
+            request = self._wide(window, prospect, sharp)
+            self._searched_us = t_us
+            self._fruitless_searches += 1
+        elif sharp or (prospect.following and not prospect.lost):
+            request = self._narrow(window, prospect)
+        else:
+            return None
+        self._requested_us = t_us
+        return request
+
+    def placed(self, T_map_camera: Array, t_us: int) -> None:
+        self._T_map_placed = T_map_camera
+        self.placed_us = t_us
+        self.may_have_stood = False
+        self._fruitless_searches = 0
+
+    def try_afresh(self) -> None:
+        self._fruitless_searches = 0
+
+    def search_at_once(self) -> None:
+        self._searched_us = self._requested_us = -np.inf
+
+    def search_next(self) -> None:
+        self._searched_us = -np.inf
+
+    def _narrow(self, window: Events, prospect: Prospect) -> MatchRequest:
+        """A network matches best near the pose that the map was rendered from, so an answer that agrees with its start
+        proves nothing. Start to one side and the other in turn, along the track's least certain axis."""
+        settings = self._settings
+        axis = np.linalg.eigh(prospect.covariance[:3, :3])[1][:, -1]
+        side = -1 if axis @ self._displacement > 0 else 1
+        self._displacement = side * settings.displacement * wrong_metres(prospect.depth) * axis
+        most = self._narrow_prior(prospect.depth)
+        covariance = _clipped(settings.narrow_margin * prospect.covariance, np.zeros((6, 6)), most)
+        covariance[:3, :3] += np.outer(self._displacement, self._displacement)
+        T_map_start = moved(prospect.T_map_camera, np.append(self._displacement, np.zeros(3)))
+        return MatchRequest(window, T_map_start, covariance, self._displacement)
+
+    def _wide(self, window: Events, prospect: Prospect, sharp: bool) -> MatchRequest:
+        """As wide as the track needs and one query can search, and never so narrow that it could be an echo."""
+        settings = self._settings
+        metres, degrees = DEFAULT_INIT_ERROR
+        usual = guess_covariance(float(np.clip(prospect.depth / 10, settings.least_wide_metres, metres)), degrees)
+        widest = guess_covariance(float(np.clip(prospect.depth / 4, *settings.widest_metres)), settings.widest_degrees)
+        if self._is_first:
+            self._is_first = False
+            widest = np.maximum(widest, prospect.covariance)
+        # After a time without any sensor, every other search is where the camera was last placed.
+        stood_long = window.end_us - self.placed_us > settings.likely_stop_us
+        at_the_old_place = self.may_have_stood and not sharp and self._fruitless_searches % 2 != stood_long
+        T_map_start = self._T_map_placed if at_the_old_place else prospect.T_map_camera
+        return MatchRequest(window, T_map_start, _clipped(prospect.covariance, usual, widest))
+
+    def _narrow_prior(self, depth: float) -> Array:
+        share, radians = self._settings.narrow_sigma
+        return diagonal(share * depth, radians)
+
+
+def _fits(covariance: Array, bound: Array) -> bool:
+    return all(np.linalg.eigvalsh(covariance[part, part])[-1] <= bound[part, part][0, 0] for part in PARTS)
+
+
+def _clipped(covariance: Array, least: Array, most: Array) -> Array:
+    """Hold the position and the rotation blocks between those of two round covariances."""
+    blocks = []
+    for part in PARTS:
+        variances, axes = np.linalg.eigh(covariance[part, part])
+        blocks.append(axes * np.clip(variances, least[part, part][0, 0], most[part, part][0, 0]) @ axes.T)
+    return block_diagonal(*blocks)
