@@ -1,67 +1,114 @@
-"""Fit a `fast` model's judge to its own successes and failures in simulation, and save the model with it.
+"""Fit a `fast` model's covariance and judge to its own successes and failures in simulation, and save it with them.
 
 python benchmarks/calibrate.py --model run/last.safetensors --out calibrated.safetensors --cache /tmp/celloc
 """
 
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 import tyro
 from scipy.optimize import minimize
-from scipy.special import expit, log_expit, logit
-from validation_set import NO_RIGHT_ANSWER, Answer, answer, validation_queries
+from validation_set import validation_queries
 
-from celloc.methods.checkpoint import load_trainable, save_model
-from celloc.methods.fast.trust import CAUTIOUS_JUDGE, NEAR_MISS, judge_with
-from celloc.methods.judge import WRONG_PLACE, Check, Judge
+from celloc.geometry.poses import change_between
+from celloc.limits import WRONG_DEGREES
+from celloc.methods.base import Method
+from celloc.methods.checkpoint import load_model, load_trainable, save_model
+from celloc.methods.fast.settings import CovarianceSettings
+from celloc.methods.fast.solution import limits_evidence
+from celloc.methods.fast.trust import CAUTIOUS_JUDGE
+from celloc.methods.fast.uncertainty import covariance_of
 from celloc.progress import progress
+from celloc.training.trials import ORDINARY, TRACKING, Answer, Query, answer
+from celloc.training.trust import SIMULATED_SIGMA_MARGIN, fit_judge
 
-# Each may count only for a pose (1), only against it (-1), or either way (0): that keeps a fit sane on real data.
-SCORES = {"log_coarse_score": 1, "log_fine_score": 1, "peak": 1, "drop": 1, "support": 1, "wide_score": 1, "wide": 0}
-MATCH = SCORES | {"log_pull": -1}
-PRECISION = MATCH | {"lead": 1, "log_shift": -1, "log_looseness": -1, "log_disagreement": -1}
-RIGHT_PLACE_CHANCE, RIGHT_POSE_CHANCE = 0.6, 0.9
-# Real calibrations and maps have errors that simulated ones lack, so sigma errs on the long side.
-SIGMA_OVER_MEDIAN_ERROR = 1.7
+# The bounds of each fitted setting. In these scenes little has moved, so the likelihood alone would not allow for the
+# loss of an object. Nor do their calibrations err, so the error that all points have in common is not fitted.
+BOUNDS = {
+    "hessian_share": (1e-4, 1),
+    "object_share": (1e-3, 1),
+    "scatter_share": (1e-3, 10),
+    "shift_share": (1e-3, 1),
+    "disagreement_share": (1e-2, 1),
+    "weakness_power": (0.1, 1.5),
+}
+STUDENT_DEGREES_OF_FREEDOM = 6
+# Answers further off than this many times the limits are at another place, which is the judge's business.
+NEAR_IN_LIMITS = 3
 # `train --from` takes a checkpoint's settings, and the rate that trained a model would undo much of it in a short run.
 FINE_TUNING_RATE = 1e-3
 
 
-def fit_check(answers: list[Answer], signs: dict[str, int], chance: float, reason: str) -> Check:
-    """Logistic regression: the check passes where the pose is right with at least this chance."""
-    evidence = np.array([[each.estimate.evidence[name] for name in signs] for each in answers])
-    mean, spread = evidence.mean(axis=0), evidence.std(axis=0) + 1e-9
-    side = np.where([each.wrong for each in answers], -1, 1)
-    rows = side[:, None] * np.column_stack([(evidence - mean) / spread, np.ones(len(side))])
+class Trial(NamedTuple):
+    answer: Answer
+    terms: dict[str, np.ndarray]
+    error: np.ndarray
 
-    def cost(w: np.ndarray) -> tuple[float, np.ndarray]:
-        return -log_expit(rows @ w).sum() + w @ w / 2, w - expit(-rows @ w) @ rows
+    def covariance(self, settings: CovarianceSettings) -> np.ndarray:
+        return covariance_of(self.terms, self.answer.estimate.evidence, settings)
 
-    bounds = [(0 if sign > 0 else None, 0 if sign < 0 else None) for sign in (*signs.values(), 0)]
-    *fitted, bias = minimize(cost, np.zeros(rows.shape[1]), jac=True, bounds=bounds).x
-    weights = fitted / spread
-    return Check(dict(zip(signs, weights.tolist(), strict=True)), float(logit(chance) - bias + weights @ mean), reason)
+    def answer_under(self, settings: CovarianceSettings) -> Answer:
+        estimate, covariance = self.answer.estimate, self.covariance(settings)
+        evidence = estimate.evidence | limits_evidence(covariance, estimate.depth_m)
+        return replace(self.answer, estimate=replace(estimate, covariance=covariance, evidence=evidence))
 
-
-def fit_judge(answers: list[Answer]) -> Judge:
-    solved = [each for each in answers if each.estimate.evidence]
-    clear = [each for each in solved if each.kind in NO_RIGHT_ANSWER or not each.wrong]
-    place = fit_check(clear, MATCH, RIGHT_PLACE_CHANCE, WRONG_PLACE)
-    near_miss = fit_check(solved, PRECISION, RIGHT_POSE_CHANCE, NEAR_MISS)
-    judge = judge_with(place, near_miss)
-    trusted = [each for each in solved if each.kind == "ordinary" and not judge.doubt(each.estimate.evidence)]
-    ratio = np.median([each.metres / each.estimate.sigma_m for each in trusted])
-    return judge_with(place, near_miss, float(SIGMA_OVER_MEDIAN_ERROR * ratio))
+    @property
+    def near(self) -> bool:
+        limits = max(self.answer.metres / self.answer.limit_metres, self.answer.degrees / WRONG_DEGREES)
+        return self.answer.kind in (ORDINARY, TRACKING) and limits < NEAR_IN_LIMITS
 
 
-def main(model: str, out: Path, cache: Path, places: int = 130, seed: int = 1) -> None:
+def trial(query: Query, method: Method) -> Trial | None:
+    """None if there was no pose."""
+    solutions = []
+
+    def recorded(*arguments):
+        solutions.append(type(method).estimate(method, *arguments))
+        return solutions[-1]
+
+    with patch.object(method, "estimate", recorded):
+        found = answer(query, method)
+    if not solutions:
+        return None
+    return Trial(found, solutions[0].terms, change_between(solutions[0].T_map_camera, query.sample.T_map_camera))
+
+
+def fit_covariance(trials: list[Trial]) -> CovarianceSettings:
+    """By the likelihood of the errors under Student's t, so that a few gross ones do not decide."""
+    near = [each for each in trials if each.near]
+    errors = np.array([each.error for each in near])
+
+    def settings(logs: np.ndarray) -> CovarianceSettings:
+        return CovarianceSettings(**dict(zip(BOUNDS, np.exp(logs).tolist(), strict=True)))
+
+    def cost(logs: np.ndarray) -> float:
+        shares = settings(logs)
+        covariances = np.array([each.covariance(shares) for each in near])
+        squares = np.einsum("ni,nij,nj->n", errors, np.linalg.inv(covariances), errors)
+        misfits = (STUDENT_DEGREES_OF_FREEDOM + 6) * np.log1p(squares / STUDENT_DEGREES_OF_FREEDOM)
+        return float(np.mean(np.linalg.slogdet(covariances)[1] + misfits))
+
+    bounds = np.log(list(BOUNDS.values()))
+    return settings(minimize(cost, bounds.mean(axis=1), bounds=bounds, tol=1e-6).x)
+
+
+def save_calibrated(model: str, trials: list[Trial], out: Path) -> None:
     method = load_trainable(model)
+    covariance = fit_covariance(trials)
+    method.settings = replace(method.settings, covariance=covariance, learning_rate=FINE_TUNING_RATE)
     method.judge = CAUTIOUS_JUDGE
-    queries = progress(validation_queries(places, seed, cache), "Solving")
-    method.judge = fit_judge([answer(query, method) for query in queries])
-    method.settings = replace(method.settings, learning_rate=FINE_TUNING_RATE)
+    answers = [each.answer_under(covariance) for each in trials]
+    method.judge = fit_judge(method, answers, SIMULATED_SIGMA_MARGIN, afresh=True)
     save_model(method, out)
+
+
+def main(model: str, out: Path, cache: Path, places: int = 48, seed: int = 1) -> None:
+    method = load_model(model)
+    queries = progress(validation_queries(places, seed, cache), "Solving")
+    save_calibrated(model, [found for query in queries if (found := trial(query, method))], out)
     print(f"Saved {out}. Measure it on other places with benchmarks/trust.py.")
 
 

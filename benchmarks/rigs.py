@@ -9,15 +9,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import tyro
 from trust import table
-from validation_set import Query, answer
 
 import celloc
+from celloc.limits import WRONG_METRES, WRONG_METRES_INDOORS
 from celloc.methods.base import Sample
 from celloc.progress import progress
 from celloc.simulator.lidar import Lidar
 from celloc.simulator.recording import Recording, Scenario
 from celloc.simulator.scenes import VALIDATION_SCENES
 from celloc.simulator.sensor import SensorModel
+from celloc.training.trials import Query, answer
 
 
 def pinhole(width: int, height: int, degrees: float) -> celloc.Camera:
@@ -67,7 +68,7 @@ def queries(name: str, places: int, windows: int) -> Iterator[Query]:
         stated = replace(camera, fx=camera.fx * rig.focal_error, fy=camera.fy * rig.focal_error)
         for events, guess in zip(recording.packets(), guesses.poses, strict=True):
             sample = Sample(events, recording.point_map, stated, recording.truth.at(events.end_us), guess)
-            yield Query(name, sample, recording.route.indoors, rig.init_error)
+            yield Query(name, sample, rig.init_error, WRONG_METRES_INDOORS if recording.route.indoors else WRONG_METRES)
 
 
 def main(model: str = "fast", places: int = 10, windows: int = 2, only: tuple[int, ...] = ()) -> None:

@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import tyro
 from tabulate import tabulate
-from validation_set import NO_RIGHT_ANSWER, Answer, answer, validation_queries
+from validation_set import validation_queries
 
 import celloc
+from celloc.limits import WRONG_METRES
 from celloc.metrics import ACCURATE_DEGREES, ACCURATE_METRES
 from celloc.progress import progress
+from celloc.training.trials import NO_RIGHT_ANSWER, ORDINARY, Answer, answer
 
 
 def table(groups: dict[str, list[Answer]]) -> str:
@@ -31,6 +33,8 @@ def table(groups: dict[str, list[Answer]]) -> str:
             error, sigma = np.array([(each.metres, each.estimate.sigma_m) for each in trusted]).T
             row["Within 3σ"] = f"{np.mean(error <= 3 * sigma):.0%}"
             row["σ / error"] = f"{np.median(sigma) / np.median(error):.1f}"
+            error, sigma = np.array([(each.degrees, each.estimate.sigma_deg) for each in trusted]).T
+            row["Turn within 3σ"] = f"{np.mean(error <= 3 * sigma):.0%}"
         rows.append(row)
     return tabulate(rows, "keys", "github", disable_numparse=True)
 
@@ -38,12 +42,12 @@ def table(groups: dict[str, list[Answer]]) -> str:
 def by_kind(answers: list[Answer]) -> dict[str, list[Answer]]:
     groups: dict[str, list[Answer]] = {}
     for each in answers:
-        place = (", indoors" if each.indoors else ", outdoors") * (each.kind == "ordinary")
-        groups.setdefault(each.kind + place, []).append(each)
+        place = "indoors" if each.limit_metres < WRONG_METRES else "outdoors"
+        groups.setdefault(f"{each.kind}, {place}" if each.kind == ORDINARY else each.kind, []).append(each)
     return dict(sorted(groups.items(), key=lambda group: -len(group[1])))
 
 
-def main(cache: Path, model: str = "fast", places: int = 130, seed: int = 2) -> None:
+def main(cache: Path, model: str = "fast", places: int = 24, seed: int = 2) -> None:
     method, queries = celloc.load_model(model), validation_queries(places, seed, cache)
     print(table(by_kind([answer(query, method) for query in progress(queries, "Solving")])))
 

@@ -119,6 +119,6 @@ def test_a_few_wild_matches_do_not_sway_a_runs_intrinsics(focal):
     sigmas = np.array([0.01, 0.01, 0.02, 0.06, 0.1])
     errors = np.random.default_rng(0).normal([focal, 0, 0, 0, 0], sigmas, (40, 5))
     errors[:4] += 15 * sigmas
-    best = pooled([IntrinsicsFit(error, np.diag(sigmas**2), np.zeros((6, 5))) for error in errors]).explanations()[0]
+    best = pooled([IntrinsicsFit(error, np.diag(sigmas**2), np.zeros((6, 5))) for error in errors], 6).explanations()[0]
     assert (best.fault is NO_FAULT) == (focal == 0)
     assert best.error == pytest.approx([focal, 0, 0, 0, 0], abs=0.005)

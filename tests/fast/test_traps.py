@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import celloc
-from celloc.geometry.poses import change_between, make_pose
+from celloc.geometry.poses import change_between, make_pose, pose_distance
 from celloc.limits import WRONG_METRES_INDOORS
 from celloc.maps.voxel_grid import VoxelGrid
 from celloc.methods.judge import share_of_limits
@@ -105,3 +105,13 @@ def test_only_a_guess_outside_the_map_is_called_so(recording, model):
     localizer = celloc.Localizer(celloc.PointMap(behind), recording.camera, model)
     assert "within its bounds" in localizer.localize(events, guess).reason
     assert "outside" in localizer.localize(events, make_pose(np.eye(3), [0, 0, 500])).reason
+
+
+def test_a_live_track_allows_for_a_wrong_calibration_and_names_it(recording, model):
+    localizer = celloc.Localizer(recording.point_map, recording.camera.undistorted(), model)
+    tracker = celloc.Tracker(localizer, recording.guesses().poses[0], recording.query_times_us[0])
+    estimates = [each for t_us in recording.query_times_us for each in tracker.push(recording.events.window(t_us))]
+    assert any("distortion seems wrong" in note for note in tracker.notes)
+    assert (
+        pose_distance(estimates[-1].T_map_camera, recording.truth.at(estimates[-1].t_us))[0] < 3 * estimates[-1].sigma_m
+    )

@@ -63,3 +63,15 @@ def test_a_wrong_calibration_is_refined_over_the_run(localize, recording, tmp_pa
     assert np.median(metres) < 0.12
     within = np.column_stack([metres, np.degrees(radians)]) < 3 * outcome.results.sigmas
     assert within[outcome.results.trusted].all()
+
+
+def test_a_track_refines_a_wrong_calibration_too(recording, recording_files, tmp_path):
+    write_camera(
+        tmp_path / "long.yaml", replace(recording.camera, fx=1.05 * recording.camera.fx, fy=1.05 * recording.camera.fy)
+    )
+    files = {"map": "map.ply", "events": "events.h5", "init": "init.tum", "truth": "truth.tum"}
+    flags = {flag: recording_files / name for flag, name in files.items()}
+    outcome = celloc.track_files(celloc.TrackSettings(camera=tmp_path / "long.yaml", out=tmp_path / "run", **flags))
+    assert "% too long" in str(outcome) and "sigma allows for it" not in str(outcome)
+    assert np.median(outcome.results.errors[:, 0]) < 0.1
+    assert (outcome.results.errors < 3 * outcome.results.sigmas)[outcome.results.trusted].all()

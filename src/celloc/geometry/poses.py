@@ -102,9 +102,16 @@ def pose_distance(first: Array, second: Array) -> tuple[Array, Array]:
     return np.linalg.norm(change[..., :3], axis=-1), np.linalg.norm(change[..., 3:], axis=-1)
 
 
+def both_axes(rotation_a_b: Array) -> Array:
+    """The 6x6 matrix that takes a pose's change from the axes of b to those of a."""
+    both = np.zeros((6, 6))
+    both[:3, :3] = both[3:, 3:] = rotation_a_b
+    return both
+
+
 def rotated_covariance(covariance: Array, rotation_a_b: Array) -> Array:
     """Take a 6x6 covariance from the axes of b to those of a."""
-    both = np.kron(np.eye(2), rotation_a_b)
+    both = both_axes(rotation_a_b)
     return both @ covariance @ both.T
 
 

@@ -58,10 +58,13 @@ def sparse_map(point_map: PointMap, points_map: Array, depth: float) -> str:
 
 def _spacing(point_map: PointMap, places: Array, finest: float) -> float:
     """The median distance from the map's points at these places to their neighbours: on a grid, its pitch."""
+    if not len(places):
+        return np.nan
+    tiles = point_map.tiles_over(places[:, :2].min(axis=0), places[:, :2].max(axis=0))
+    origins = point_map.origins[tiles]
     spacings = []
     for place in places:
-        inside = ((point_map.origins <= place) & (place < point_map.origins + TILE_METRES)).all(axis=1)
-        points = point_map.points(finest, np.flatnonzero(inside))
+        points = point_map.points(finest, tiles[((origins <= place) & (place < origins + TILE_METRES)).all(axis=1)])
         if len(points) > _NEIGHBOURS:
             nearest = points[np.square(points - place).sum(axis=1).argmin()]
             squares = np.partition(np.square(points - nearest).sum(axis=1), _NEIGHBOURS)

@@ -18,8 +18,10 @@ from celloc.geometry.camera import Camera
 
 # With a real map and a real lens, even a right calibration seems off by about this, in every match alike.
 _SEEMS_OFF_BY = np.array([0.004, 0.004, 0.004, 0.008, 0.008])
-# The matches of a run see the same things, so they count as no more than this many independent ones.
-_MOST_INDEPENDENT = 8
+# Matches that see the same things share most of their error. A run counts as this many independent ones, and as one
+# more for each change of view: a way as long as the scene is deep, or a turn of this many radians.
+_FEWEST_INDEPENDENT, _MOST_INDEPENDENT = 2.0, 6.0
+_RADIANS_PER_VIEW = 0.5
 # In sigmas. A match further than this from the others loses weight, as under Student's t.
 _OUTLYING = 3.0
 _REWEIGHTINGS = 5
@@ -33,13 +35,13 @@ class Fault(NamedTuple):
     sigmas: tuple[float, float, float, float, float]
 
 
-NO_FAULT = Fault("nothing", 0.88, (0, 0, 0, 0, 0))
+NO_FAULT = Fault("nothing", 0.867, (0, 0, 0, 0, 0))
 WRONG_FOCAL = Fault("focal length", 0.1, (0.025, 0, 0, 0, 0))
 _FAULTS = (
     NO_FAULT,
     WRONG_FOCAL,
     Fault("principal point", 0.002, (0, 0.03, 0.03, 0, 0)),
-    Fault("distortion", 0.01, (0, 0, 0, 0.15, 0.08)),
+    Fault("distortion", 0.03, (0, 0, 0, 0.15, 0.08)),
     Fault("whole calibration", 0.001, (0.03, 0.03, 0.03, 0.15, 0.08)),
 )
 
@@ -87,7 +89,14 @@ class IntrinsicsFit(NamedTuple):
         return corrected_for, left
 
 
-def pooled(fits: Sequence[IntrinsicsFit]) -> IntrinsicsFit:
+def independent_views(poses: Array, depth: float) -> float:
+    """How many independent matches those from these (N, 4, 4) poses are worth."""
+    metres = np.linalg.norm(np.ptp(poses[:, :3, 3], axis=0))
+    radians = np.linalg.norm(np.ptp(poses[:, :3, 2], axis=0))
+    return float(min(_FEWEST_INDEPENDENT + metres / depth + radians / _RADIANS_PER_VIEW, _MOST_INDEPENDENT))
+
+
+def pooled(fits: Sequence[IntrinsicsFit], independent: float) -> IntrinsicsFit:
     """The robust mean of several matches' fits, made with one calibration. It moves the pose as the last does."""
     errors = np.array([fit.error for fit in fits])
     precisions = np.linalg.inv([fit.covariance for fit in fits])
@@ -98,7 +107,7 @@ def pooled(fits: Sequence[IntrinsicsFit]) -> IntrinsicsFit:
         mean = covariance @ np.einsum("nij,nj->i", weighted, errors)
         squares = np.einsum("ni,nij,nj->n", errors - mean, precisions, errors - mean)
         weights = np.minimum(1, (_OUTLYING**2 + len(mean)) / (_OUTLYING**2 + squares))
-    return IntrinsicsFit(mean, covariance * max(1, len(fits) / _MOST_INDEPENDENT), fits[-1].pose_per_error)
+    return IntrinsicsFit(mean, covariance * max(1, len(fits) / independent), fits[-1].pose_per_error)
 
 
 def intrinsics_jacobians(points: Array, view: Camera) -> Array:

@@ -11,14 +11,14 @@ from celloc.geometry.camera import Camera
 from celloc.geometry.poses import moved
 from celloc.limits import WRONG_METRES, wrong_metres
 from celloc.localizer import Estimate, Localizer
-from celloc.methods.intrinsics import NO_FAULT, IntrinsicsFit, pooled
+from celloc.methods.intrinsics import NO_FAULT
 from celloc.report.selection import evenly
+from celloc.tracking.intrinsics import MIN_MATCHES, pooled_fit, telling
 
-_MIN_MATCHES = 3
 _MEASURED_AGAIN = 10
 _ROUNDS = 3
 # A match sees only a part of a large error, so a fault of this probability is worth measuring again.
-_SUSPECTED = 0.2
+_SUSPECTED = 0.1
 _GUESS_DEGREES = 0.5
 
 
@@ -31,10 +31,10 @@ def refined_intrinsics(
     localizer: Localizer, estimates: Sequence[Estimate], window: Callable[[int], Events]
 ) -> Refinement | None:
     """None if the calibration seems right. `window` gives the events that end at a time."""
-    matches = [each for each in estimates if each.intrinsics is not None and each.fits_map]
-    if len(matches) < _MIN_MATCHES:
+    matches = telling(estimates)
+    if len(matches) < MIN_MATCHES:
         return None
-    faults = [each for each in pooled(_fits(matches)).explanations() if each.fault is not NO_FAULT]
+    faults = [each for each in pooled_fit(matches).explanations() if each.fault is not NO_FAULT]
     if sum(each.probability for each in faults) < _SUSPECTED:
         return None
     chosen = [matches[index] for index in evenly(np.arange(len(matches)), _MEASURED_AGAIN)]
@@ -42,19 +42,15 @@ def refined_intrinsics(
     best = faults[0]
     for _ in range(_ROUNDS):
         trial = localizer.recalibrated(best.error, best.covariance)
-        fits = _fits([_again(trial, *pair, best.error) for pair in zip(chosen, windows, strict=True)])
-        if len(fits) < _MIN_MATCHES:
+        again = telling([_again(trial, *pair, best.error) for pair in zip(chosen, windows, strict=True)])
+        if len(again) < MIN_MATCHES:
             return None
-        left = pooled(fits)
+        left = pooled_fit(again)
         best = left._replace(error=best.error + left.error).explanations()[0]
         if best.fault is NO_FAULT:
             return None
     refined = localizer.recalibrated(best.error, best.covariance)
     return Refinement(refined, _note(localizer.camera, refined.camera))
-
-
-def _fits(estimates: Sequence[Estimate]) -> list[IntrinsicsFit]:
-    return [each.intrinsics for each in estimates if each.intrinsics is not None and each.fits_map]
 
 
 def _again(localizer: Localizer, estimate: Estimate, events: Events, error: Array) -> Estimate:

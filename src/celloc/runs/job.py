@@ -34,6 +34,10 @@ class Job(ABC):
     def frames(self, localizer: Localizer) -> Iterator[Frame]:
         """Each frame's row reaches the disk before the next is asked for."""
 
+    def matches(self, estimates: list[Estimate]) -> list[Estimate]:
+        """The localizer's own answers behind these estimates of `frames`."""
+        return estimates
+
     def revised(self, estimates: list[Estimate]) -> list[Estimate]:
         """The rows that replace those of `frames` once all have come. Their number and times may differ."""
         return estimates

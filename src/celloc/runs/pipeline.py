@@ -69,15 +69,17 @@ def run_job(make_job: Callable[[Settings], Job], settings: Settings, on_frame: O
     row_format = RowFormat(inputs.T_body_camera, with_errors=inputs.truth is not None)
     with writing(out, record.of_inputs(job), row_format) as outputs:
         frames: list[Frame] = []
+        first_notes = list(job.notes)
         try:
             _make_frames(job, localizer, outputs, frames, on_frame)
-            if refined := refined_intrinsics(localizer, [frame.estimate for frame in frames], inputs.window):
+            matches = job.matches([frame.estimate for frame in frames])
+            if refined := refined_intrinsics(localizer, matches, inputs.window):
                 frames = [_withdrawn(frame) for frame in frames]
                 localizer = refined.localizer
                 outputs.record["refined_camera"] = asdict(localizer.camera)
+                job.notes[:] = [refined.note, *first_notes]
                 with progress(job.frames(localizer), "recalibrated", job.count, "frame") as again:
                     frames = [frame.light() for frame in again]
-                job.notes.append(refined.note)
             results = Results(_revised(job, frames), inputs.truth)
         except KeyboardInterrupt as interrupt:
             if frames:

@@ -99,6 +99,9 @@ class FromFirstGuess(Job):
                 read_ms = 0.0
         self.notes += tracker.notes
 
+    def matches(self, estimates: list[Estimate]) -> list[Estimate]:
+        return list(self._tracker.intrinsics.matches)
+
     def revised(self, estimates: list[Estimate]) -> list[Estimate]:
         if self._settings.causal:
             return estimates

@@ -16,6 +16,7 @@ from celloc.geometry.poses import checked_pose
 from celloc.limits import DEFAULT_INIT_ERROR, DEFAULT_POSITION_ERROR
 from celloc.localizer import Estimate, Localizer, guess_covariance
 from celloc.tracking.event_odometry import warm_up
+from celloc.tracking.intrinsics import IntrinsicsWatch
 from celloc.tracking.match_plan import MatchRequest
 from celloc.tracking.recovery import Recovery
 from celloc.tracking.schedule import DEFAULT_RATE, Pace, Schedule, Timetable
@@ -64,6 +65,7 @@ class Tracker:
         self._recovery = Recovery(localizer, self._streams, _direction(up_camera), smoothing, live)
         self._matcher = ThreadPoolExecutor(1, "celloc-match") if live else None
         self._clock_us = clock_us
+        self.intrinsics = IntrinsicsWatch()
         self.skipped_steps = 0
         self.latency_ms = 0.0
         """When live: how old the latest estimate was as it was made, beyond the driver's least delay."""
@@ -96,8 +98,8 @@ class Tracker:
 
     @property
     def notes(self) -> list[str]:
-        """A sentence for each sensor that has been set aside, and for what searches of the map have found."""
-        return self._recovery.notes + (self._track.notes if self._track else [])
+        """Sentences on what searches of the map have found, on sensors set aside, and on a wrong calibration."""
+        return self._recovery.notes + (self._track.notes if self._track else []) + self.intrinsics.notes
 
     def push(self, events: Events) -> list[Estimate]:
         """Take a packet of any size, and give the answers that it completes. A refused packet changes nothing."""
@@ -168,7 +170,7 @@ class Tracker:
             for estimate in track.smoothed([t_us for t_us in times_us if start_us <= t_us <= end_us]):
                 if estimate.trusted or not best[estimate.t_us].trusted:
                     best[estimate.t_us] = estimate
-        return [best[t_us] for t_us in times_us]
+        return [self.intrinsics.allowed_for(best[t_us]) for t_us in times_us]
 
     def _start(self, guess: ArrayLike | None, t_us: int, init_error: tuple[float, float] | None) -> None:
         """A guess that is refused changes nothing."""
@@ -190,7 +192,7 @@ class Tracker:
     def _estimate(self, t_us: int) -> Estimate:
         if self._track is None:
             return Estimate(t_us, "lost", self._recovery.reason)
-        estimate = self._track.estimate(t_us)
+        estimate = self.intrinsics.allowed_for(self._track.estimate(t_us))
         return replace(estimate, reason=self._recovery.reason) if self._recovery.is_ambiguous else estimate
 
     @property
@@ -272,6 +274,7 @@ class Tracker:
 
     def _fuse(self, track: Track, request: MatchRequest, match: Estimate) -> None:
         track.fuse(request, match)
+        self.intrinsics.add(match)
         self._fresh_match = match
 
 

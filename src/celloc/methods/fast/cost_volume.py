@@ -16,7 +16,7 @@ from celloc.methods.fast.motions import MIN_DEPTH_METRES, camera_points
 _PRIOR_SHARE_OF_RADIUS = 0.7
 _LEAST_LOG_PRIOR = -20
 # For windows of this share of the image, one matrix product over all of it is quicker.
-_MATRIX_PRODUCT_SHARE = 0.25
+_MATRIX_PRODUCT_SHARE = 0.15
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from celloc.geometry.camera import Camera
 from celloc.methods.fast.groups import possible_objects
 from celloc.methods.fast.sampler import Gaussian
 
-MIN_VIEW_CHANGE = 0.06
+MIN_VIEW_CHANGE = 0.04
 """A shift that changes less of the view than this cannot be seen."""
 
 _POINTS = 200

@@ -6,7 +6,6 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.methods.base import Prior
-from celloc.methods.fast.cost_volume import CostVolume
 from celloc.methods.fast.encoders import COARSE
 from celloc.methods.fast.motions import motion_metric, pixel_motions
 from celloc.methods.fast.query import RenderedView
@@ -23,7 +22,6 @@ class LocalPeak(NamedTuple):
     score: float
     surrounding_scores: Array
     """Of motions in a ring around it."""
-    volume: CostVolume
 
 
 def search_locally(
@@ -31,8 +29,7 @@ def search_locally(
 ) -> LocalPeak:
     """Within about this many pixels of image motion."""
     keypoints = rendered.select(COARSE, settings.coarse_points, rng)
-    volume = rendered.cost_volume(keypoints, np.zeros(6), settings.coarse_reach_pixels)
-    scores = volume.scores
+    scores = rendered.cost_volume(keypoints, np.zeros(6), settings.coarse_reach_pixels).scores
     metric = motion_metric(keypoints.points, rendered.view)
     region = rendered.search_region(prior, metric, settings.prior_widening).within(pixels, metric)
     motions, _ = sample_posterior(lambda each: settings.nats_per_score * scores(each), region, settings.local, rng)
@@ -40,4 +37,4 @@ def search_locally(
 
     steps = rng.standard_normal((_SURROUNDING_POSES, 6))
     steps *= _SURROUNDING_PIXELS / np.linalg.norm(steps, axis=1, keepdims=True)
-    return LocalPeak(motion, float(scores(motion)), scores(motion + steps @ pixel_motions(metric)), volume)
+    return LocalPeak(motion, float(scores(motion)), scores(motion + steps @ pixel_motions(metric)))

@@ -77,9 +77,7 @@ class Refined:
         return groups @ self.derivatives.gradients @ inverse @ self.unit.T
 
 
-def refine(
-    volume: CostVolume, motion: Array, free_intrinsics: bool = False, smoothings: tuple[float, ...] = ()
-) -> Refined:
+def refine(volume: CostVolume, motion: Array, free_intrinsics: bool = False) -> Refined:
     points = camera_points(volume.points, motion)
     places = volume.grid.project(points)
     jacobians = image_jacobians(points, volume.grid)
@@ -90,7 +88,7 @@ def refine(
     rows = rows @ unit
 
     step = np.zeros(len(unit))
-    for smoothing in smoothings or (_SMOOTHING_WITH_INTRINSICS if free_intrinsics else _SMOOTHING):
+    for smoothing in _SMOOTHING_WITH_INTRINSICS if free_intrinsics else _SMOOTHING:
         here = places + (rows @ step).reshape(-1, 2)
         derivatives = differentiate(volume, here, rows.reshape(jacobians.shape), smoothing)
         newton = _inverse(derivatives.curvature, _LEAST_CURVATURE_IN_A_STEP) @ derivatives.gradients.sum(axis=0)

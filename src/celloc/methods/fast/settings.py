@@ -63,30 +63,30 @@ class CovarianceSettings:
     """Of the inverse Hessian of the fine score."""
     object_share: float = 0.0
     """Of the same, without the one object that fixes the position best."""
-    coarse_share: float = 0.0
-    """Of the inverse Hessian of the coarse score, which is not misled by a narrow chance peak."""
     scatter_share: float = 0.0
     """Of the squares of the pulls that the regions of the image have on the answer."""
     shift_share: float = 0.08
     """Of the square of the step from the coarse answer to the fine one."""
     disagreement_share: float = 0.25
     """Of the square of the step between two matches of one window."""
+    weakness_power: float = 0.0
+    """All the terms above are divided by this power of the fine score."""
     common_pixels: float = 0.15
     """An error that all points have in common, as from a real calibration."""
     intrinsics_share: float = 0.009
     """Of the inverse Hessian by the intrinsics, for their own covariance."""
 
-    def shares(self) -> dict[str, float]:
+    def shares(self, fine_score: float) -> dict[str, float]:
         """The factor of each term of a pose's covariance."""
-        return {
+        fitted = {
             "hessian": self.hessian_share,
             "object": self.object_share,
-            "coarse": self.coarse_share,
             "scatter": self.scatter_share,
             "shift": self.shift_share,
             "disagreement": self.disagreement_share,
-            "common": self.common_pixels**2,
         }
+        weakness = fine_score**-self.weakness_power
+        return {name: weakness * share for name, share in fitted.items()} | {"common": self.common_pixels**2}
 
 
 @dataclass(frozen=True)

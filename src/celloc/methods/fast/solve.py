@@ -8,8 +8,9 @@ from celloc.arrays import Array
 from celloc.events.packet import WINDOW_US, Events
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import rotated_covariance
+from celloc.maps.occlusion import visible_depth
 from celloc.maps.point_map import PointMap
-from celloc.maps.render import depth_points, render
+from celloc.maps.render import depth_points
 from celloc.methods.base import Prior, Solution
 from celloc.methods.fast.encoders import FINE, Encoders
 from celloc.methods.fast.local_search import search_locally
@@ -55,7 +56,7 @@ def solve(
     near = partial(match, query, view, start, settings.solver.after_wide_pixels, prior)
     first_rng, second_rng = rng.spawn(2)
     first, second = at_once(partial(near, first_rng), partial(near, second_rng, mirrored=True))
-    return solution(with_rival(blended(first, second, settings.covariance), found), query, prior, rng)
+    return solution(with_rival(blended(first, second), found), query, prior, rng)
 
 
 def match(
@@ -81,7 +82,7 @@ def match(
 def _prior_pixels(point_map: PointMap, view: Camera, prior: Prior) -> float:
     """How far the prior's uncertainty moves the image."""
     thumbnail = view.resized(view.width // _THUMBNAIL_STRIDE, view.height // _THUMBNAIL_STRIDE)
-    _, points = depth_points(render(point_map, thumbnail, prior.T_map_camera).depth, thumbnail)
+    _, points = depth_points(visible_depth(point_map, thumbnail, prior.T_map_camera), thumbnail)
     if not len(points):
         return np.inf
     covariance = rotated_covariance(prior.covariance, prior.T_map_camera[:3, :3].T)

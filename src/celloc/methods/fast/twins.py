@@ -12,8 +12,8 @@ from celloc.maps.point_map import LEVEL_VOXELS, TILE_METRES, PointMap
 _VOTERS = 32
 _CELL_IN_WRONG_METRES = 0.45
 _MAX_REACH_CELLS = 24
-# Most voters have a twin at such a shift. At half of it many have none, or it is only a way along a surface.
-_MIN_SHARE, _MIN_GAP = 0.7, 0.4
+# Nearly all voters have a twin at such a shift. At half of it many have none, or it is only a way along a surface.
+_MIN_SHARE, _MIN_GAP = 0.85, 0.3
 
 
 def twin_shift(
@@ -26,8 +26,7 @@ def twin_shift(
     if reach * cell <= wrong_metres:
         return None
     voters = points_map[rng.permutation(len(points_map))[:_VOTERS]]
-    low, high = voters.min(axis=0) - reach * cell - TILE_METRES, voters.max(axis=0) + reach * cell
-    tiles = np.flatnonzero(((low < point_map.origins) & (point_map.origins < high)).all(axis=1))
+    tiles = point_map.tiles_over(voters[:, :2].min(axis=0) - reach * cell, voters[:, :2].max(axis=0) + reach * cell)
     spans = np.column_stack([point_map.starts[tiles], point_map.level_ends[tiles, level]])
     ballots = np.zeros((2 * reach + 1,) * 3, np.uint32)
     origins = point_map.origins[tiles]

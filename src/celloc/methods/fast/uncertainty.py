@@ -1,11 +1,12 @@
 """A match's covariance, and the evidence that the judge weighs."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from celloc.arrays import Array
-from celloc.geometry.poses import rotated_covariance, sigmas, transform
+from celloc.geometry.poses import both_axes, rotated_covariance, sigmas, transform
 from celloc.limits import WRONG_DEGREES, wrong_metres
 from celloc.methods.base import Matches, Prior
 from celloc.methods.fast.cost_volume import CostVolume
@@ -34,8 +35,16 @@ class Match:
     depth: float
 
 
-def covariance_of(terms: dict[str, Array], settings: CovarianceSettings) -> Array:
-    shares = settings.shares()
+def covariance_of(terms: dict[str, Array], evidence: dict[str, float], settings: CovarianceSettings) -> Array:
+    return _weighted_sum(terms, settings.shares(math.exp(evidence["log_fine_score"])))
+
+
+def unfitted_covariance(terms: dict[str, Array]) -> Array:
+    """Evidence goes by this, whatever the model's shares are, so that they and the judge are fitted in one pass."""
+    return _weighted_sum(terms, CovarianceSettings().shares(fine_score=1.0))
+
+
+def _weighted_sum(terms: dict[str, Array], shares: dict[str, float]) -> Array:
     return np.sum([shares.get(name, 1.0) * term for name, term in terms.items()], axis=0)
 
 
@@ -55,7 +64,7 @@ def with_uncertainty(
     regions = image_regions(pixels, view)
 
     terms = _terms(peak, volume, refined, regions, metric, rng)
-    evidence = _evidence(peak, refined, regions, metric, covariance_of(terms, settings.covariance), depth)
+    evidence = _evidence(peak, refined, regions, metric, unfitted_covariance(terms), depth)
     region = rendered.search_region(prior, metric, settings.solver.prior_widening)
     terms["degeneracy"], view_changes = _degeneracy(rendered, volume.points, depth, region, rng)
 
@@ -63,7 +72,7 @@ def with_uncertainty(
     joint = free.inverse_hessian()
     motion_per_error = np.linalg.solve(joint[6:, 6:], joint[6:, :6]).T
     # A motion moves the map, so the camera changes the opposite way.
-    pose_per_error = -np.kron(np.eye(2), rendered.T_map_view[:3, :3]) @ motion_per_error
+    pose_per_error = -both_axes(rendered.T_map_view[:3, :3]) @ motion_per_error
     fit = IntrinsicsFit(free.intrinsics_error, settings.covariance.intrinsics_share * joint[6:, 6:], pose_per_error)
     corrected_for, error_left = fit.allowance()
     terms["intrinsics"] = motion_per_error @ error_left @ motion_per_error.T
@@ -87,7 +96,6 @@ def _terms(
     return {
         "hessian": refined.inverse_hessian(),
         "object": without_each_object[loosest],
-        "coarse": refine(peak.volume, refined.motion, smoothings=(1.3,)).inverse_hessian(),
         "scatter": influences.T @ influences,
         "shift": np.outer(shift, shift),
         "common": unit.T @ unit,
