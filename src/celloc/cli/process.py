@@ -6,7 +6,9 @@ import gc
 import os
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_M_ARENA_MAX = -8
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
@@ -22,8 +24,11 @@ def collect_garbage_seldom() -> None:
 
 
 def keep_freed_memory() -> None:
-    """Have glibc reuse large blocks. Otherwise each image is mapped afresh; page faults take a quarter of the time."""
+    """Have glibc reuse blocks. Otherwise each image is mapped afresh; page faults take a quarter of the time."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        # The largest are given back, or the holes that they leave would double the heap.
+        mallopt(_M_MMAP_THRESHOLD, 4 << 20)
         mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+        # One heap for all threads, so that each reuses what the others have freed.
+        mallopt(_M_ARENA_MAX, 1)

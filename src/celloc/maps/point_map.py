@@ -16,7 +16,8 @@ LEVEL_VOXELS = TILE_METRES / 2.0 ** np.arange(_COARSEST_BITS, _FINEST_BITS + 1)
 _LEVELS = len(LEVEL_VOXELS)
 _KEY_SHAPE = (1 << 22, 1 << 22, 1 << 18)
 _KEY_STEPS = np.array([_KEY_SHAPE[1] * _KEY_SHAPE[2], _KEY_SHAPE[2], 1])
-_CHUNK_POINTS = 1 << 21
+# Tiling takes about 170 bytes for each point of a chunk.
+_CHUNK_POINTS = 1 << 17
 _MAX_SPACING_METRES = 0.6
 # A tile that holds a pole or a few strays only seems sparse, so none counts as much sparser than those around it.
 _SPARSER_THAN_AROUND = 1.8

@@ -39,6 +39,8 @@ def new_session(graph: bytes, weights: dict[str, Array]) -> onnxruntime.Inferenc
     options.intra_op_num_threads = min(max(1, thread_count() // 2), _MAX_THREADS)
     # A thread that spins while it waits takes the core from the one that it waits for.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Its own pool of memory would only grow, where malloc's is shared with the rest of a query.
+    options.enable_cpu_mem_arena = False
     names = [name for name in weights if _is_external(name, graph)]
     values = [onnxruntime.OrtValue.ortvalue_from_numpy(weights[name]) for name in names]
     options.add_external_initializers(names, values)
