@@ -8,12 +8,12 @@ from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
-from celloc.tracking.settings import STEP_US
 
 import celloc
 from celloc.arrays import Array
 from celloc.events.packet import WINDOW_US
 from celloc.geometry.poses import offset_pose
+from celloc.tracking.settings import STEP_US
 
 LEAR_GFLOP = 1186
 MATRIX_SIDE = 2048

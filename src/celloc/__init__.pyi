@@ -17,6 +17,7 @@ from .localizer import Estimate as Estimate
 from .localizer import Localizer as Localizer
 from .maps.point_map import PointMap as PointMap
 from .methods.checkpoint import load_model as load_model
+from .methods.checkpoint import load_trainable as load_trainable
 from .runs.localize import localize_files as localize_files
 from .runs.settings import RunSettings as RunSettings
 from .runs.settings import TrackSettings as TrackSettings

@@ -17,6 +17,7 @@ COMMANDS = {
     "demo": "Track a camera in a simulated scene, and show the result.",
     "localize": "Refine each rough pose of a recording in a map.",
     "track": "Follow a moving camera from one rough pose.",
+    "ros": "Follow it live, as a ROS 2 node.",
     "inspect": "Say what a file holds.",
     "simulate": "Write a simulated recording, with its map and true poses.",
     "map": "Build a map from the LiDAR scans in a bag or a folder.",
@@ -60,7 +61,10 @@ def _dispatch(argv: list[str]) -> int:
     if command in _NEED_TRAIN_EXTRA:
         require("train", f"`celloc {command}`")
     module = import_module(f"celloc.cli.{command.replace('-', '_')}")
-    return tyro.cli(module.run, args=argv[1:], prog=f"celloc {command}") or 0
+    arguments = argv[1:]
+    if command == "ros" and "--ros-args" in arguments:
+        arguments.insert(arguments.index("--ros-args"), "--")
+    return tyro.cli(module.run, args=arguments, prog=f"celloc {command}") or 0
 
 
 def _parser() -> argparse.ArgumentParser:

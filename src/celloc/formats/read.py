@@ -20,7 +20,7 @@ from celloc.formats.detect import contents
 from celloc.formats.parts import FRAME_CAMERA, Address, FileName, Part, only, reading
 from celloc.formats.recording import EventRecording
 from celloc.geometry.camera import Camera
-from celloc.geometry.imu import Imu
+from celloc.geometry.imu import Imu, ImuMount
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA
 from celloc.geometry.trajectory import Trajectory
 from celloc.maps.point_map import PointMap
@@ -127,25 +127,33 @@ def read_imu(
     address = Address.parse(path)
     with reading(address.path):
         imu: Imu = usual(of_these_events(candidates(address, "imu"), events), address).load(events)
+    mount = read_imu_mount(extrinsic, camera if imu.T_imu_camera is None else None, events)
+    return imu if mount is None else replace(imu, t_us=imu.t_us + mount.shift_us, T_imu_camera=mount.T_imu_camera)
+
+
+def read_imu_mount(
+    extrinsic: FileName | None, camera: FileName | None = None, events: EventSource | None = None
+) -> ImuMount | None:
+    """From the file `extrinsic`, or else from the calibration `camera` if that has one."""
     if extrinsic is not None and os.fspath(extrinsic) == _FORWARD:
-        return replace(imu, T_imu_camera=read_extrinsic(extrinsic))
+        return ImuMount(read_extrinsic(extrinsic))
     if extrinsic is not None:
         address = Address.parse(extrinsic)
         with reading(address.path):
             parts = narrowed(candidates(address, "extrinsic"), lambda part: "imu" in part.frame())
-            return _mounted(imu, only(of_these_events(parts, events), address.path))
-    if camera is not None and imu.T_imu_camera is None:
+            return _mount(only(of_these_events(parts, events), address.path))
+    if camera is not None:
         address = Address.parse(camera)
         with reading(address.path):
             name = f"{_camera_part(address, events).name}/imu".strip("/")
             for part in contents(address, "camera"):
                 if part.kind == "extrinsic" and part.name == name:
-                    return _mounted(imu, part)
-    return imu
+                    return _mount(part)
+    return None
 
 
-def _mounted(imu: Imu, extrinsic: Part) -> Imu:
-    return replace(imu, t_us=imu.t_us - extrinsic.time_offset_us, T_imu_camera=extrinsic.load())
+def _mount(extrinsic: Part) -> ImuMount:
+    return ImuMount(extrinsic.load(), -extrinsic.time_offset_us)
 
 
 def _camera_part(address: Address, events: EventSource | None) -> Part:

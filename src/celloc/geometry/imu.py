@@ -30,3 +30,10 @@ class Imu:
 
     def __len__(self) -> int:
         return len(self.t_us)
+
+
+@dataclass(frozen=True, eq=False)
+class ImuMount:
+    T_imu_camera: Array
+    shift_us: int = 0
+    """Added to the IMU's times, it puts them on the camera's clock."""

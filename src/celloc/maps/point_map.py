@@ -52,6 +52,11 @@ class PointMap:
         starts, ends = self._spans(voxel_metres, tiles)
         return self.local[_ranges(starts, ends)] + np.repeat(self.origins[tiles], ends - starts, axis=0)
 
+    def thinned(self, most_points: int) -> Array:
+        """The points of the finest voxels that give no more than this, or else of the coarsest."""
+        counts = (self.level_ends[:, :-1] - self.starts[:-1, None]).sum(axis=0)
+        return self.points(LEVEL_VOXELS[counts <= most_points].min(initial=LEVEL_VOXELS[0]))
+
     def indices(self, voxel_metres: float = 0.0, tiles: Array | slice = np.s_[:]) -> Array:
         """Where those points are in `local` and `intensity`."""
         return _ranges(*self._spans(voxel_metres, tiles))

@@ -10,7 +10,6 @@ from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.geometry.quaternions import matrix_quaternion
 from celloc.localizer import Estimate, Localizer
-from celloc.maps.point_map import LEVEL_VOXELS
 from celloc.report.pictures import events_picture, picture_view
 
 _MAX_MAP_POINTS = 2_000_000
@@ -52,8 +51,7 @@ class Viewer:
         point_map = localizer.point_map
         view = picture_view(localizer.camera)
         self._origin = point_map.bounds.mean(axis=0)
-        counts = (point_map.level_ends[:, :-1] - point_map.starts[:-1, None]).sum(axis=0)
-        points = point_map.points(LEVEL_VOXELS[counts <= _MAX_MAP_POINTS].min(initial=LEVEL_VOXELS[0]))
+        points = point_map.thinned(_MAX_MAP_POINTS)
         lens = rerun.Pinhole(
             focal_length=[view.fx, view.fy],
             principal_point=[view.cx + 0.5, view.cy + 0.5],

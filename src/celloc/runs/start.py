@@ -40,6 +40,11 @@ def typed_start(text: str, T_body_camera: Array | None = None) -> Array:
     return pose if T_body_camera is None else pose @ T_body_camera
 
 
+def is_typed(init: str | Path) -> bool:
+    """Whether it is numbers, and not the name of a file."""
+    return _typed_numbers(init) is not None
+
+
 def is_position(init: str | Path | None) -> bool:
     """Whether it is a typed position alone."""
     return len(_typed_numbers(init) or ()) == _POSITION
@@ -47,7 +52,7 @@ def is_position(init: str | Path | None) -> bool:
 
 def read_guesses(init: str | Path, recording: CalibratedRecording) -> Trajectory:
     """The camera's poses on the events' clock. A typed one is for the first whole window."""
-    if _typed_numbers(init) is None:
+    if not is_typed(init):
         return recording.poses(init)
     if is_position(init):
         raise InputError(f"--init {init!r} is a position alone, which celloc track can start from. Give a whole pose.")

@@ -93,6 +93,11 @@ class FrameTree:
     def fixed_to(self, frame: str) -> list[str]:
         return sorted(self._chains(frame, fixed_only=True)) if frame in self.frames else []
 
+    def ancestors(self, frame: str) -> list[str]:
+        """Those that it is fixed to, from its parent upwards."""
+        chains = self._chains(frame, fixed_only=True) if frame in self.frames else {}
+        return [above for above, chain in chains.items() if chain and not any(downwards for _, downwards in chain)]
+
     def cameras(self, event_frame: str) -> list[str]:
         """The frames that may be that of a camera with this frame in its messages. ROS calls z forward "optical"."""
         if "optical" in event_frame:
