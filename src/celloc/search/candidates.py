@@ -21,6 +21,8 @@ from celloc.methods.judge import scene_depth
 ERROR_DEGREES = 4.0
 _APART_RADIANS = math.radians(8)
 _APART_IN_ERRORS = 1.5
+_ERROR_IN_WRONG_METRES = 1.5
+_OTHER_VIEW_RADIANS = math.radians(30)
 _POINTS = 200
 _REACH_RADIANS = math.radians(9)
 _EFFORT = Effort(1, 160, 6)
@@ -33,6 +35,8 @@ class Candidate:
     """Comparable with those of the same stage of a search."""
     error_metres: float
     """How far off it may be on each axis, if it is the right one."""
+    depth: float = math.inf
+    """Of the scene from there, once that has been rendered."""
 
     @property
     def covariance(self) -> Array:
@@ -42,6 +46,13 @@ class Candidate:
         """Whether each of these poses is so near that it is the same answer."""
         metres, radians = pose_distance(self.T_map_camera, T_map_cameras)
         return (metres <= _APART_IN_ERRORS * self.error_metres) & (radians <= _APART_RADIANS)
+
+    def others_among(self, candidates: list["Candidate"]) -> list["Candidate"]:
+        return [each for each in candidates if not self.stands_for(each.T_map_camera)]
+
+    def sees_other_things_than(self, other: "Candidate") -> bool:
+        metres, radians = pose_distance(self.T_map_camera, other.T_map_camera)
+        return bool(metres > self.depth or radians > _OTHER_VIEW_RADIANS)
 
 
 def distinct(candidates: list[Candidate]) -> list[Candidate]:
@@ -69,5 +80,6 @@ def polished(query: Query, view: Camera, seed: int, candidate: Candidate) -> Can
     scores = rendered.cost_volume(keypoints, region.mean, _REACH_RADIANS * view.fx).scores
     motions, log_posterior = sample_posterior(lambda each: settings.nats_per_score * scores(each), region, _EFFORT, rng)
     best = motions[log_posterior.argmax()]
-    error_metres = min(candidate.error_metres, 1.5 * wrong_metres(scene_depth(keypoints.points[:, 2])))
-    return Candidate(rendered.pose(best), float(scores(best)), error_metres)
+    depth = scene_depth(keypoints.points[:, 2])
+    error_metres = min(candidate.error_metres, _ERROR_IN_WRONG_METRES * wrong_metres(depth))
+    return Candidate(rendered.pose(best), float(scores(best)), error_metres, depth)

@@ -11,7 +11,7 @@ Result = TypeVar("Result")
 Sliced = Generator[None, None, Result]
 """Each `next` does a fraction of a second of the work. The result comes with the `StopIteration`."""
 
-_ITEMS_FOR_A_THREAD = 4
+_BATCHES_FOR_A_THREAD = 4
 
 
 def finish(work: Sliced[Result]) -> Result:
@@ -23,13 +23,15 @@ def finish(work: Sliced[Result]) -> Result:
             return end.value
 
 
-def each_of(function: Callable[[Item], Result], items: Sequence[Item]) -> Sliced[list[Result]]:
-    """The function of each item, on all threads. None of them runs between the slices."""
+def each_of(function: Callable[[Item], Result], items: Sequence[Item], batch: int = 1) -> Sliced[list[Result]]:
+    """The function of each item, on all threads, which take `batch` items at a time. None runs between the slices."""
     threads = thread_count()
-    in_a_slice = threads * _ITEMS_FOR_A_THREAD
+    batches = [items[first : first + batch] for first in range(0, len(items), batch)]
+    in_a_slice = threads * _BATCHES_FOR_A_THREAD
     results: list[Result] = []
     with ThreadPoolExecutor(threads) as pool:
-        for first in range(0, len(items), in_a_slice):
-            results += pool.map(function, items[first : first + in_a_slice])
+        for first in range(0, len(batches), in_a_slice):
+            for done in pool.map(lambda some: list(map(function, some)), batches[first : first + in_a_slice]):
+                results += done
             yield
     return results

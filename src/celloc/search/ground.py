@@ -46,6 +46,10 @@ class Place:
     z: float
     spacing: float
 
+    @property
+    def eye(self) -> Array:
+        return np.array([self.x, self.y, self.z + EYE_METRES])
+
 
 class Ground:
     """The places of a map, found one block at a time, so that a small search costs the same in a map of any size.

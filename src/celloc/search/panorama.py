@@ -15,7 +15,7 @@ from celloc.methods.fast.keypoints import Keypoints
 from celloc.methods.fast.query import encode_map
 from celloc.methods.fast.settings import FastSettings
 from celloc.methods.fast.views import SIDE_MULTIPLE, pinhole_view
-from celloc.search.ground import EYE_METRES, Place
+from celloc.search.ground import Place
 from celloc.search.tilt import Tilt
 from celloc.search.vocabulary import nearest_words
 
@@ -61,8 +61,7 @@ class Surveyor:
 
     def keypoints(self, place: Place, heading: float, count: int) -> Keypoints | None:
         """Those of one view; None if it shows next to nothing."""
-        eye = np.array([place.x, place.y, place.z + EYE_METRES])
-        T_map_view = make_pose(self.level.T @ self.tilt.rotation(heading), self.level.T @ eye)
+        T_map_view = make_pose(self.level.T @ self.tilt.rotation(heading), self.level.T @ place.eye)
         try:
             features = encode_map(
                 self._model.encoders, self._model.settings, self.point_map, self._rendered, T_map_view

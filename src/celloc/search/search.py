@@ -1,7 +1,10 @@
 """From a window of events and a region to ranked hypotheses: many poses are scored cheaply, and ever fewer well."""
 
+import heapq
+import math
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -19,19 +22,21 @@ from celloc.search.candidates import Candidate, distinct, polished
 from celloc.search.effort import Sliced, each_of
 from celloc.search.ground import Ground, Place
 from celloc.search.index import MapIndex
+from celloc.search.likeness import Likeness
 from celloc.search.panorama import DescriptorModel, Surveyor
 from celloc.search.region import Region
 from celloc.search.tilt import Tilt
-from celloc.search.voting import Votes, WordTables, likeness_tables, position_step
+from celloc.search.voting import Votes, WordTables, position_step
 
 LEVEL = Tilt()
 _PLACES_IN_A_BATCH = 16
 # The candidates that are rendered: this many, times the cube root of the number of places.
 _RENDERED = 10
-_RENDERED_LOOK_ALIKES = 5
+_LOOK_ALIKES = 10
+_POINTS_FOR_LIKENESS = 600
 _FINALISTS = 6
 # Of each candidate that is rendered, about this many neighbours are passed over.
-_VOTES_FOR_A_CANDIDATE = 3
+_POSES_FOR_A_CANDIDATE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,31 +82,39 @@ class MapSearch:
         places = yield from self.prepare(region, tilt)
         if not places:
             return Ranking(window.end_us, [], 0)
-        query, index = self._query(window), self.index(tilt)
-        view = index.surveyor.view
-        tables = WordTables(index.vocabulary, query.event_features(view).levels[COARSE], view, tilt)
-        voted = yield from self._voted(tables, index, places, tilt, effort * _RENDERED)
-        candidates = yield from self._narrowed(query, view, voted, _FINALISTS)
+        query = self._query(window)
+        voted = yield from self._voted(query, places, tilt, round(effort * _RENDERED * len(places) ** (1 / 3)))
+        candidates = distinct((yield from self._polished(query, self.index(tilt).surveyor.view, voted)))
+        for count in (2 * _FINALISTS, _FINALISTS):
+            candidates = distinct((yield from self._polished(query, self._half_size, candidates[:count])))
         return Ranking(window.end_us, candidates, len(places))
 
-    def look_alikes(self, window: Events, known: Candidate, region: Region, tilt: Tilt) -> Sliced[list[Candidate]]:
+    def look_alikes(self, window: Events, known: Candidate, region: Region) -> Sliced[list[Candidate]]:
         """The other poses from which the map looks most as it does from a known one, scored against the events.
 
-        A search may find one of two rooms alike and miss the other. This asks with the map's own descriptors in place
-        of the events, which is far more certain to find it.
+        A search may find one of two rooms alike and miss the other. The map's own shape is far more certain to find it.
         """
-        places = yield from self.prepare(region, tilt)
-        query, index = self._query(window), self.index(tilt)
-        view = index.surveyor.view
+        places = yield from region.places(self._ground)
+        query = self._query(window)
         try:
-            seen = query.render(view, known.T_map_camera).map_features
+            rendered = query.render(self._half_size, known.T_map_camera)
         except NoPose:
             return []
-        exact_tilt = Tilt.from_up(self.level[2] @ known.T_map_camera[:3, :3])
-        tables = likeness_tables(index.vocabulary, seen, exact_tilt)
-        voted = yield from self._voted(tables, index, places, exact_tilt, _RENDERED_LOOK_ALIKES)
-        found = yield from self._narrowed(query, view, voted, _FINALISTS // 2)
-        return [each for each in found if not known.stands_for(each.T_map_camera)]
+        rng = np.random.default_rng(self._localizer.seed)
+        rotation, eye = self.level @ known.T_map_camera[:3, :3], self.level @ known.T_map_camera[:3, 3]
+        seen = rng.permutation(rendered.select(COARSE, _POINTS_FOR_LIKENESS, rng).points) @ rotation.T
+        floor = min(places, key=lambda place: math.dist(place.eye, eye))
+        likeness = Likeness(self._localizer.point_map, self.level, region, seen, eye, eye[2] - floor.z, known.depth)
+        found = yield from each_of(likeness.best_at, places, _PLACES_IN_A_BATCH)
+        best = heapq.nlargest(_LOOK_ALIKES * _POSES_FOR_A_CANDIDATE, chain(*found), key=lambda each: each.share)
+        candidates = [
+            Candidate(self._pose(each.turn @ rotation, each.eye), each.share, max(likeness.voxel, known.error_metres))
+            for each in best
+        ]
+        others = known.others_among(distinct(candidates))
+        for count in (_LOOK_ALIKES, _FINALISTS // 2):
+            others = known.others_among(distinct((yield from self._polished(query, self._half_size, others[:count]))))
+        return others
 
     def scored(self, window: Events, candidates: list[Candidate]) -> Sliced[list[Candidate]]:
         """The same candidates, each polished and scored as in the last stage of a search."""
@@ -111,30 +124,25 @@ class MapSearch:
         localizer = self._localizer
         return Query(self._model.encoders, self._model.settings, window, localizer.point_map, localizer.camera)
 
-    def _narrowed(self, query: Query, view: Camera, candidates: list[Candidate], count: int) -> Sliced[list[Candidate]]:
-        """Polish all in the small view, the better ones in a larger view, and the best of those once more."""
-        candidates = distinct((yield from self._polished(query, view, candidates)))
-        for kept in (2 * count, count):
-            candidates = distinct((yield from self._polished(query, self._half_size, candidates[:kept])))
-        return candidates
-
     def _polished(self, query: Query, view: Camera, candidates: list[Candidate]) -> Sliced[list[Candidate]]:
         query.event_features(view)  # Once, before the threads ask for them.
         return each_of(partial(polished, query, view, self._localizer.seed), candidates)
 
-    def _voted(
-        self, tables: WordTables, index: MapIndex, places: list[Place], tilt: Tilt, effort: int
-    ) -> Sliced[list[Candidate]]:
-        batches = [places[first : first + _PLACES_IN_A_BATCH] for first in range(0, len(places), _PLACES_IN_A_BATCH)]
-        voted = yield from each_of(lambda batch: [tables.vote(place, index[place]) for place in batch], batches)
-        votes = [each for batch in voted for each in batch]
+    def _voted(self, query: Query, places: list[Place], tilt: Tilt, count: int) -> Sliced[list[Candidate]]:
+        index = self.index(tilt)
+        view = index.surveyor.view
+        tables = WordTables(index.vocabulary, query.event_features(view).levels[COARSE], view, tilt)
+        votes = yield from each_of(lambda place: tables.vote(place, index[place]), places, _PLACES_IN_A_BATCH)
         scores = np.array([each.scores for each in votes])
-        count = round(effort * len(places) ** (1 / 3))
-        best = np.argsort(-scores, axis=None, kind="stable")[: count * _VOTES_FOR_A_CANDIDATE]
+        best = np.argsort(-scores, axis=None, kind="stable")[: count * _POSES_FOR_A_CANDIDATE]
         chosen = zip(*np.unravel_index(best, scores.shape), strict=True)
         return distinct([self._candidate(places[n], votes[n], sector, tilt) for n, sector in chosen])[:count]
 
     def _candidate(self, place: Place, votes: Votes, sector: int, tilt: Tilt) -> Candidate:
         rotation = replace(tilt, pitch=tilt.pitch + votes.pitches[sector]).rotation(votes.headings[sector])
-        T_map_camera = make_pose(self.level.T @ rotation, self.level.T @ votes.positions[sector])
+        T_map_camera = self._pose(rotation, votes.positions[sector])
         return Candidate(T_map_camera, float(votes.scores[sector]), position_step(place.spacing))
+
+    def _pose(self, rotation: Array, position: Array) -> Array:
+        """From level axes to the map's."""
+        return make_pose(self.level.T @ rotation, self.level.T @ position)

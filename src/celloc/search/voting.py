@@ -13,8 +13,7 @@ import numpy as np
 from celloc.arrays import Array, compiled
 from celloc.geometry.camera import Camera
 from celloc.methods.fast.cost_volume import robust_scores
-from celloc.methods.fast.encoders import COARSE, DEPTH_STRIDE, STRIDES
-from celloc.methods.fast.keypoints import MapFeatures
+from celloc.methods.fast.encoders import COARSE, STRIDES
 from celloc.search.ground import EYE_METRES, Place
 from celloc.search.tilt import Tilt
 
@@ -34,7 +33,6 @@ _HEAVIEST_WEIGHT = 6
 _PRIOR_UNITS = 256
 # A view with few landmarks scores well by chance, so each counts as having this much more weight that scores nothing.
 _IDLE_WEIGHT = 60.0
-_LOGIT_OF_THE_SAME = 8.0
 
 
 class Votes(NamedTuple):
@@ -88,23 +86,13 @@ class WordTables:
         in_sectors = scores.max(axis=0).reshape(_SECTORS, -1)
         headings = in_sectors.argmax(axis=1) + np.arange(_SECTORS) * in_sectors.shape[1]
         best = (best_shifts[headings], headings)
-        positions = shifts[best[0]] + np.array([place.x, place.y, place.z + EYE_METRES])
+        positions = shifts[best[0]] + place.eye
         return Votes(
             scores[best] / (_UNITS_IN_A_SCORE * _PRIOR_UNITS),
             positions,
             headings * self._step,
             self._pitches[pitches[best]],
         )
-
-
-def likeness_tables(vocabulary: Array, seen: MapFeatures, tilt: Tilt) -> WordTables:
-    """Tables in which a view of the map takes the place of the events: a word is worth most where it is itself."""
-    middle = vocabulary.mean(axis=0)
-    words, cells = (each - middle for each in (vocabulary, seen.descriptors[COARSE][seen.rows]))
-    words, cells = (each / (np.linalg.norm(each, axis=1, keepdims=True) + 1e-9) for each in (words, cells))
-    features = np.zeros((len(seen.inverse_depth), vocabulary.shape[1]), np.float32)
-    features[seen.usable] = _LOGIT_OF_THE_SAME * cells
-    return WordTables(words, features.reshape(seen.view.height // DEPTH_STRIDE, -1, words.shape[1]), seen.view, tilt)
 
 
 def position_step(spacing: float) -> float:

@@ -1,7 +1,7 @@
 """Finding a camera that has no track, or has lost it: search, follow the hypotheses, and search again more widely."""
 
 import math
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future
 from itertools import count
 
 import numpy as np
@@ -36,12 +36,18 @@ _CAUGHT_UP_US = 2 * STEP_US
 class Finder:
     """Call `advance` at every step, until it gives the hypothesis that has won.
 
-    When live, the work is done in a thread of its own, on snapshots of the streams, and `advance` returns at once.
+    With a `worker`, as when live, the work is done there, on snapshots of the streams, and `advance` returns at once.
     Otherwise each call does all that the streams allow, so the outcome does not depend on the clock.
     """
 
     def __init__(
-        self, localizer: Localizer, search: MapSearch, streams: Streams, plan: SearchPlan, smoothing: bool, live: bool
+        self,
+        localizer: Localizer,
+        search: MapSearch,
+        streams: Streams,
+        plan: SearchPlan,
+        smoothing: bool,
+        worker: Executor | None,
     ) -> None:
         self._localizer = localizer
         self._search = search
@@ -49,16 +55,16 @@ class Finder:
         self._streams = streams.snapshot()
         self._plan = plan
         self._contest = Contest(localizer, search, self._streams, smoothing)
-        self._worker = ThreadPoolExecutor(1, "celloc-search") if live else None
+        self._worker = worker
         self._running: Future[None] | None = None
         self._work = self._find()
         self._latest = 0, streams
         self._is_waiting = False
         self._is_closed = False
         self._winner: Hypothesis | None = None
-        self.reason = SEARCHING
-        """Why there is no answer yet."""
-        self.is_ambiguous = False
+        self._progress = SEARCHING
+        self.ambiguity = ""
+        """Names the places that fit alike, while there are several."""
         self.working_at_us: int | None = None
         """The time that the work has reached, if the streams must be kept from there on."""
 
@@ -79,13 +85,16 @@ class Finder:
             self._streams.follow(self._shared_streams)
         return self._winner
 
-    def close(self, wait: bool = False) -> None:
-        """Give the work up after its present slice."""
+    def close(self) -> None:
+        """Give the work up after its present slice. What has been indexed is kept."""
         self._is_closed = True
         if self._worker:
             self._worker.submit(self._work.close)
-            self._worker.shutdown(wait)
-            self._worker = None
+
+    @property
+    def reason(self) -> str:
+        """Why there is no answer yet."""
+        return self.ambiguity or self._progress
 
     def _do_what_is_possible(self) -> None:
         for _ in self._work:
@@ -96,21 +105,18 @@ class Finder:
         contest = self._contest
         due_us = 0
         for attempt in count():
-            t_us, region, tilt = yield from self._search_once(attempt, due_us)
+            t_us, region = yield from self._search_once(attempt, due_us)
             due_us = t_us + self._plan.pause_us(attempt)
             while contest.hypotheses and contest.t_us < t_us + self._plan.round_us(attempt):
                 yield from self._follow()
-                if winner := (yield from contest.decide(region, tilt)):
-                    while self._lag_us > _CAUGHT_UP_US:
-                        self.working_at_us = contest.t_us = contest.t_us + STEP_US
-                        yield from self._wait_for(contest.t_us)
-                        winner.step(self._localizer, contest.t_us, hurried=True)
+                if winner := (yield from contest.decide(region)):
+                    yield from self._catch_up(winner)
                     self._winner = winner
                     return
             if self._lag_us > _HOPELESSLY_LATE_US:
                 contest.hypotheses = []
 
-    def _search_once(self, attempt: int, due_us: int) -> Sliced[tuple[int, Region, Tilt]]:
+    def _search_once(self, attempt: int, due_us: int) -> Sliced[tuple[int, Region]]:
         """Search a window that shows motion: the hypotheses' next, or else the newest when it is due."""
         contest = self._contest
         while contest.hypotheses and not self._shows_motion(contest.t_us):
@@ -119,6 +125,8 @@ class Finder:
         region, tilt = self._plan.region(attempt, t_us), self._tilt(attempt, t_us)
         # To index a map may take minutes, and the streams cannot be kept for so long.
         self.working_at_us = None
+        if self._progress == WAITING_FOR_MOTION:
+            self._progress = SEARCHING
         yield from self._search.prepare(region, tilt)
         if self._latest[0] > t_us + _CAUGHT_UP_US:
             contest.hypotheses = []
@@ -130,8 +138,8 @@ class Finder:
         yield from contest.enter(ranking, self._latest[0] - t_us > _HURRY_US)
         self._explain()
         if not ranking.places:
-            self.reason = NO_FLOOR
-        return t_us, region, tilt
+            self._progress = NO_FLOOR
+        return t_us, region
 
     def _follow(self) -> Sliced[None]:
         contest = self._contest
@@ -140,13 +148,21 @@ class Finder:
         self.working_at_us = contest.t_us
         self._explain()
 
+    def _catch_up(self, winner: Hypothesis) -> Sliced[None]:
+        while self._latest[0] - winner.track.t_us > _CAUGHT_UP_US:
+            self.working_at_us = t_us = winner.track.t_us + STEP_US
+            yield from self._wait_for(t_us)
+            winner.step(self._localizer, t_us, hurried=True)
+            yield
+
     def _newest_window(self, earliest_us: int) -> Sliced[int]:
         self.working_at_us = None
         while True:
             t_us = yield from self._wait_for(earliest_us)
             if self._shows_motion(t_us):
                 return t_us
-            self.reason = WAITING_FOR_MOTION if self.reason == SEARCHING else self.reason
+            if self._progress == SEARCHING:
+                self._progress = WAITING_FOR_MOTION
             earliest_us = t_us + 1
 
     def _wait_for(self, t_us: int) -> Sliced[int]:
@@ -177,12 +193,12 @@ class Finder:
         return Tilt.from_up(ups[attempt % len(ups)])
 
     def _explain(self) -> None:
-        if alike := self._contest.alike:
-            if not self.is_ambiguous:
-                self.reason = _naming(alike, self._search.level)
-        elif not self.is_ambiguous or not self._contest.hypotheses:
-            self.reason = DECIDING if self._contest.hypotheses else NOT_FOUND
-        self.is_ambiguous = self.reason not in (DECIDING, NOT_FOUND)
+        contest = self._contest
+        self._progress = DECIDING if contest.hypotheses else NOT_FOUND
+        if len(contest.hypotheses) < 2:
+            self.ambiguity = ""
+        elif contest.alike and not self.ambiguity:
+            self.ambiguity = _naming(contest.alike, self._search.level)
 
 
 def _naming(poses: list[Array], level: Array) -> str:

@@ -1,8 +1,9 @@
 """Several tracks from one search, and the rules by which one of them is believed."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
+from statistics import fmean
 
 import numpy as np
 
@@ -13,7 +14,6 @@ from celloc.search.candidates import Candidate
 from celloc.search.effort import Sliced, each_of
 from celloc.search.region import Region
 from celloc.search.search import MapSearch, Ranking
-from celloc.search.tilt import Tilt
 from celloc.tracking.map_matching import fit_of
 from celloc.tracking.settings import STEP_US
 from celloc.tracking.streams import Streams
@@ -22,13 +22,18 @@ from celloc.tracking.track import Track
 _MOST_FOLLOWED = 4
 # A hypothesis stays in the contest while its score is this share of the best one's.
 _CLOSE_SHARE = 0.85
+# So does one at quite another place, with this share of the score and this share of the matches' log odds.
+_TWIN_SHARE = 0.7
+_TWIN_FIT_SHARE = 0.6
 _SCORED_EVERY_US = 2 * WINDOW_US
 _HURRIED_MATCH_INTERVAL_US = 400_000
 _LEAST_FOLLOWED_US = 500_000
 # Evidence is in log odds. The best of many wrong places fits better than any one of them, so a match counts for a
 # hypothesis only above this fit, and the evidence that is needed grows with the logarithm of the number of places.
-_NEUTRAL_FIT = 0.8
-_MOST_FROM_A_MATCH = 2.0
+_NEUTRAL_FIT = 1.5
+_MOST_FROM_A_WINDOW = 2.0
+_MOST_WINDOWS_FOR_A_MATCH = 2
+_FIT_LIMITS = (0.02, 1 - 1e-6)
 _LEAST_EVIDENCE = 3.0
 _EVIDENCE_FOR_A_NAT_OF_PLACES = 1.5
 _REFUTED = -6.0
@@ -46,29 +51,51 @@ class Hypothesis:
     """As the latest search found it."""
     scores: list[float]
     """Since that search, on the same windows as its rivals'."""
+    matched_us: int
+    fits: list[float] = field(default_factory=list)
+    """Of each match, in log odds."""
     evidence: float = 0.0
+    fitted_well: bool = False
+    """Whether its evidence has ever been for it."""
     unrivalled: bool = False
     """Whether a search has shown that it has no rival but those that are being followed."""
-    matched_us: int = 0
-    fitted_well: bool = False
-    """Whether its matches have ever spoken for it, taken together."""
+    challenged: bool = False
+    """Whether the places that look like it have been sought since the latest search."""
 
     @property
     def candidate(self) -> Candidate:
+        """Where it is now, with its mean score."""
         T_map_camera = self.track.estimate(self.track.t_us).T_map_camera
         assert T_map_camera is not None
-        return Candidate(T_map_camera, float(np.mean(self.scores)), self.found.error_metres)
+        return replace(self.found, T_map_camera=T_map_camera, score=fmean(self.scores))
 
     def step(self, localizer: Localizer, t_us: int, hurried: bool) -> None:
         self.track.step(t_us)
-        if hurried and t_us - self.matched_us < _HURRIED_MATCH_INTERVAL_US:
+        if hurried and self.fits and t_us - self.matched_us < _HURRIED_MATCH_INTERVAL_US:
             return
         if request := self.track.match_request():
             match = request.run(localizer)
             self.track.fuse(request, match)
-            self.matched_us = t_us
-            self.evidence += _evidence_in(match, self.candidate)
-            self.fitted_well |= self.evidence > 0
+            self._weigh(match)
+
+    def keeps_up_with(self, leader: "Hypothesis") -> bool:
+        """Near the leader, the scores decide. A place elsewhere may score less only because it was mapped less well."""
+        own, best = self.candidate, leader.candidate
+        if own.score >= _CLOSE_SHARE * best.score:
+            return True
+        return _may_be_a_twin(own, best) and (
+            not self.fits or fmean(self.fits) >= _TWIN_FIT_SHARE * fmean(leader.fits or [0])
+        )
+
+    def _weigh(self, match: Estimate) -> None:
+        is_here = match.T_map_camera is not None and self.candidate.stands_for(match.T_map_camera)
+        self.fits.append(_log_odds(fit_of(match) if is_here else 0.0))
+        windows = min((match.t_us - self.matched_us) / WINDOW_US, _MOST_WINDOWS_FOR_A_MATCH)
+        self.evidence += windows * float(
+            np.clip(self.fits[-1] - _NEUTRAL_FIT, -_MOST_FROM_A_WINDOW, _MOST_FROM_A_WINDOW)
+        )
+        self.fitted_well |= self.evidence > 0
+        self.matched_us = match.t_us
 
 
 class Contest:
@@ -97,6 +124,7 @@ class Contest:
             hypothesis = known or self._new_hypothesis(candidate, ranking.t_us)
             hypothesis.found = candidate
             hypothesis.scores = [candidate.score]
+            hypothesis.challenged = False
             hypothesis.unrivalled = all_are_followed or (known is not None and candidate is close[0])
             self.hypotheses.append(hypothesis)
         self._places = max(self._places, ranking.places)
@@ -110,21 +138,13 @@ class Contest:
             yield from self._score()
         self._drop_the_beaten()
 
-    def decide(self, region: Region, tilt: Tilt) -> Sliced[Hypothesis | None]:
+    def decide(self, region: Region) -> Sliced[Hypothesis | None]:
         """The winner, if there is one. The last hypothesis must first stand against the places that look like it."""
         if len(self.hypotheses) != 1 or not self._is_proven(last := self.hypotheses[0]):
             return None
-        (own,) = yield from self._search.scored(self._window, [last.candidate])
-        others = yield from self._search.look_alikes(self._window, last.candidate, region, tilt)
-        rivals = [each for each in others if each.score >= _CLOSE_SHARE * own.score]
-        if not rivals:
-            return last
-        entered = [self._new_hypothesis(rival, self.t_us) for rival in rivals[: _MOST_FOLLOWED - 1]]
-        last.scores = [own.score]
-        self.hypotheses += entered
-        self._scored_us = self.t_us
-        yield from self._step(entered, self.t_us, hurried=False)
-        return None
+        if not last.challenged:
+            yield from self._challenge(last, region)
+        return last if len(self.hypotheses) == 1 else None
 
     @property
     def alike(self) -> list[Array]:
@@ -142,11 +162,22 @@ class Contest:
         is_borne_out = hypothesis.evidence >= evidence_needed(self._places) and hypothesis.track.confirmed
         return has_moved_on and is_borne_out and hypothesis.unrivalled
 
+    def _challenge(self, leader: Hypothesis, region: Region) -> Sliced[None]:
+        (own,) = yield from self._search.scored(self._window, [leader.candidate])
+        others = yield from self._search.look_alikes(self._window, own, region)
+        rivals = [each for each in others if each.score >= _CLOSE_SHARE * own.score or _may_be_a_twin(each, own)]
+        entered = [self._new_hypothesis(rival, self.t_us) for rival in rivals[: _MOST_FOLLOWED - 1]]
+        leader.scores = [own.score]
+        leader.challenged = True
+        self.hypotheses += entered
+        self._scored_us = self.t_us
+        yield from self._step(entered, self.t_us, hurried=False)
+
     def _new_hypothesis(self, candidate: Candidate, t_us: int) -> Hypothesis:
         track = Track(
             self._localizer, self._streams, candidate.T_map_camera, candidate.covariance, t_us, self._smoothing
         )
-        return Hypothesis(track, t_us, candidate, [candidate.score], matched_us=t_us - _HURRIED_MATCH_INTERVAL_US)
+        return Hypothesis(track, t_us, candidate, [candidate.score], matched_us=t_us - WINDOW_US)
 
     def _step(self, hypotheses: list[Hypothesis], t_us: int, hurried: bool) -> Sliced[None]:
         yield from each_of(partial(Hypothesis.step, localizer=self._localizer, t_us=t_us, hurried=hurried), hypotheses)
@@ -166,21 +197,24 @@ class Contest:
         kept: list[Hypothesis] = []
         lost_a_good_one = False
         for hypothesis in ranked:
-            candidate = hypothesis.candidate
-            if any(each.candidate.stands_for(candidate.T_map_camera) for each in kept):
+            if any(each.candidate.stands_for(hypothesis.candidate.T_map_camera) for each in kept):
                 continue
-            if hypothesis.evidence > _REFUTED and candidate.score >= _CLOSE_SHARE * ranked[0].candidate.score:
+            if hypothesis.evidence > _REFUTED and hypothesis.keeps_up_with(ranked[0]):
                 kept.append(hypothesis)
             else:
-                lost_a_good_one |= hypothesis.fitted_well
+                lost_a_good_one |= hypothesis.fitted_well and ranked[0].candidate.sees_other_things_than(
+                    hypothesis.candidate
+                )
         # A track may also fail at the right place, so only another search can rule out a place that has fitted well.
         for hypothesis in kept:
             hypothesis.unrivalled &= not lost_a_good_one
         self.hypotheses = kept
 
 
-def _evidence_in(match: Estimate, hypothesis: Candidate) -> float:
-    if match.T_map_camera is None or not hypothesis.stands_for(match.T_map_camera):
-        return -_MOST_FROM_A_MATCH
-    odds = np.divide(fit_of(match), max(1 - fit_of(match), 1e-9)) * (1 - _NEUTRAL_FIT) / _NEUTRAL_FIT
-    return float(np.clip(np.log(odds + 1e-9), -_MOST_FROM_A_MATCH, _MOST_FROM_A_MATCH))
+def _may_be_a_twin(rival: Candidate, leader: Candidate) -> bool:
+    return rival.score >= _TWIN_SHARE * leader.score and leader.sees_other_things_than(rival)
+
+
+def _log_odds(probability: float) -> float:
+    bounded = float(np.clip(probability, *_FIT_LIMITS))
+    return math.log(bounded / (1 - bounded))

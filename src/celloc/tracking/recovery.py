@@ -1,6 +1,7 @@
 """When a tracker searches the map: from a start that is no whole pose, and while its track is lost."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -34,11 +35,12 @@ class Recovery:
         self._streams = streams
         self._up_camera = up_camera
         self._smoothing = smoothing
-        self._live = live
+        self._worker = ThreadPoolExecutor(1, "celloc-search") if live else None
         self._finder: Finder | None = None
         self._lost_since_us: int | None = None
         self._T_map_trusted: Array | None = None
-        self._notes: list[str] = []
+        self._finds: list[Array] = []
+        self._has_searched = False
 
     def start(self, position: Array | None, radius: float, t_us: int) -> None:
         """Search near an (x, y) position, or everywhere."""
@@ -48,11 +50,18 @@ class Recovery:
             self._up.require_z()
             self._begin(Region(*position.tolist(), radius), t_us, self._up_camera, _ATTEMPTS_NEAR_A_POSITION)
 
-    def stop(self, wait: bool = False) -> None:
+    def stop(self) -> None:
         if self._finder:
-            self._finder.close(wait)
+            self._finder.close()
         self._finder = None
         self._lost_since_us = None
+
+    def close(self) -> None:
+        """When live: end the search's thread. Later searches are made by the caller."""
+        self.stop()
+        if self._worker:
+            self._worker.shutdown()
+            self._worker = None
 
     def step(self, t_us: int, track: Track | None) -> Hypothesis | None:
         """After the track's step, if there is a track. Gives the hypothesis that is to take its place."""
@@ -61,11 +70,7 @@ class Recovery:
         winner = self._finder.advance(t_us) if self._finder else None
         if winner:
             self.stop()
-            x, y, z = winner.found.T_map_camera[:3, 3]
-            self._notes.append(
-                f"A search of the map found the camera at ({x:.1f}, {y:.1f}, {z:.1f}), "
-                f"and trusted that from {t_us / 1e6:.2f} s."
-            )
+            self._finds.append(winner.found.T_map_camera[:3, 3])
         return winner
 
     @property
@@ -74,18 +79,28 @@ class Recovery:
         return self._finder.reason if self._finder else SEARCHING
 
     @property
-    def is_ambiguous(self) -> bool:
-        return self._finder is not None and self._finder.is_ambiguous
+    def ambiguity(self) -> str:
+        """Names the places that fit alike, while there are several."""
+        return self._finder.ambiguity if self._finder else ""
 
     @property
     def working_at_us(self) -> float:
         """The time for which a live search still needs the streams; infinite if it does not."""
-        working_at_us = self._finder.working_at_us if self._finder and self._live else None
+        working_at_us = self._finder.working_at_us if self._finder and self._worker else None
         return math.inf if working_at_us is None or len(self._streams.events) > _MOST_EVENTS_KEPT else working_at_us
 
     @property
     def notes(self) -> list[str]:
-        return self._notes[:3] + ([f"It was found {len(self._notes) - 3} more times."] if len(self._notes) > 3 else [])
+        notes = []
+        if self._has_searched and not self._up.is_z:
+            notes.append(f"The map's z is not up: its {self._up} seems to be, and the search took it so.")
+        if self._finds:
+            x, y, z = self._finds[0]
+            again = f", and {len(self._finds)} times in all" if len(self._finds) > 1 else ""
+            notes.append(f"A search of the map found the camera at ({x:.1f}, {y:.1f}, {z:.1f}){again}.")
+        if self.ambiguity:
+            notes.append(f"In the search, {self.ambiguity}.")
+        return notes
 
     @cached_property
     def _up(self) -> Up:
@@ -93,8 +108,6 @@ class Recovery:
 
     @cached_property
     def _search(self) -> MapSearch:
-        if not self._up.is_z:
-            self._notes.append(f"The map's z is not up: its {self._up} seems to be, and the search took it so.")
         return MapSearch(self._localizer, self._up.level)
 
     def _watch(self, track: Track, t_us: int) -> None:
@@ -119,6 +132,7 @@ class Recovery:
     def _begin(self, expected: Region, t_us: int, up_camera: Array, attempts_nearby: int = 1) -> None:
         search = self._search
         self.stop()
+        self._has_searched = True
         map_metres = float(np.ptp(self._localizer.point_map.bounds, axis=0).max())
         plan = SearchPlan(expected, t_us, up_camera, map_metres, attempts_nearby)
-        self._finder = Finder(self._localizer, search, self._streams, plan, self._smoothing, self._live)
+        self._finder = Finder(self._localizer, search, self._streams, plan, self._smoothing, self._worker)

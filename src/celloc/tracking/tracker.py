@@ -75,7 +75,7 @@ class Tracker:
 
     def close(self) -> None:
         """When live: wait for the match and the search that are running, and end their threads."""
-        self._recovery.stop(wait=True)
+        self._recovery.close()
         if self._matcher:
             self._matcher.shutdown()
             self._matcher = None
@@ -193,7 +193,7 @@ class Tracker:
         if self._track is None:
             return Estimate(t_us, "lost", self._recovery.reason)
         estimate = self.intrinsics.allowed_for(self._track.estimate(t_us))
-        return replace(estimate, reason=self._recovery.reason) if self._recovery.is_ambiguous else estimate
+        return replace(estimate, reason=self._recovery.ambiguity or estimate.reason)
 
     @property
     def _next_us(self) -> int:
