@@ -58,8 +58,9 @@ def files(folder, out, **flags):
 
 
 def test_a_recording_without_a_start_is_found_and_then_tracked_backwards(recording, recording_files, tmp_path):
-    causal = []
-    outcome = celloc.track_files(celloc.TrackSettings(**files(recording_files, tmp_path)), causal.append)
+    frames = []
+    outcome = celloc.track_files(celloc.TrackSettings(**files(recording_files, tmp_path)), frames.append)
+    causal = [frame.estimate for frame in frames]
     assert [(each.status, each.T_map_camera) for each in causal[:5]] == [("lost", None)] * 5
     assert is_right(causal[-1], recording)
     assert all(is_right(each, recording) for each in outcome.estimates)
