@@ -20,7 +20,7 @@ from celloc.methods.base import Matches, Method, NoPose, NothingInView, Prior, S
 from celloc.methods.causes import sparse_map, unseen_map, window_fault
 from celloc.methods.checkpoint import load_model
 from celloc.methods.intrinsics import IntrinsicsFit, corrected
-from celloc.methods.judge import REASONS, scene_depth, share_of_limits
+from celloc.methods.judge import chance_within_limits, scene_depth, share_of_limits
 
 Status = Literal["ok", "uncertain", "failed", "coasting", "lost"]
 
@@ -127,15 +127,15 @@ class Localizer:
         judge = self.method.judge
         covariance = found.covariance * judge.sigma_scale**2
         if found.intrinsics is not None and self._intrinsics_covariance is not None:
-            covariance += (
-                found.intrinsics.pose_per_error @ self._intrinsics_covariance @ found.intrinsics.pose_per_error.T
-            )
+            per_error = found.intrinsics.pose_per_error
+            covariance += per_error @ self._intrinsics_covariance @ per_error.T
         depth = scene_depth(transform(invert(found.T_map_camera), found.matches.points_map)[:, 2])
-        doubt = judge.doubt(found.evidence)
-        if not doubt and not share_of_limits(covariance, depth) <= 1:
-            doubt = REASONS["loose"]
-        if doubt:
-            doubt = sparse_map(self.point_map, found.matches.points_map, depth) or doubt
+        doubt = judge.verdict(found.evidence, covariance, depth)
+        if doubt and (sparse := sparse_map(self.point_map, found.matches.points_map, depth)):
+            doubt = f"{sparse}, and {doubt}"
+        probability = judge.probability(found.evidence)
+        if probability is not None:
+            probability = min(probability, chance_within_limits(share_of_limits(covariance, depth)))
         return Estimate(
             t_us,
             "uncertain" if doubt else "ok",
@@ -145,7 +145,7 @@ class Localizer:
             found.evidence,
             found.matches,
             stage_ms=found.stage_ms,
-            probability=judge.probability(found.evidence),
+            probability=probability,
             fit_probability=judge.fit_probability(found.evidence),
             depth_m=depth,
             intrinsics=found.intrinsics,

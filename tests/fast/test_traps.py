@@ -29,10 +29,10 @@ def answers(recording, model, point_map=None, numbers=(0, 1), **options):
         yield estimate, change_between(estimate.T_map_camera, recording.truth.at(t_us))
 
 
-@pytest.mark.parametrize("lost_ms", [10, 30, 70])
-def test_a_window_whose_end_was_lost_gives_no_pose(recording, model, lost_ms):
+@pytest.mark.parametrize(("lost_ms", "resumed_ms"), [(10, 0), (30, 0), (70, 0), (50, 1)])
+def test_a_window_whose_end_was_lost_gives_no_pose(recording, model, lost_ms, resumed_ms):
     events = recording.events.window(recording.query_times_us[0])
-    kept = events.t_us < events.end_us - 1000 * lost_ms
+    kept = (events.t_us < events.end_us - 1000 * lost_ms) | (events.t_us > events.end_us - 1000 * resumed_ms)
     kept[-3:] = True
     estimate = celloc.Localizer(recording.point_map, recording.camera, model).localize(
         events[kept], recording.guesses().poses[0]

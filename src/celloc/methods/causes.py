@@ -11,8 +11,9 @@ from celloc.methods.base import Prior
 from celloc.methods.judge import REASONS, WRONG_PLACE
 
 _MIN_EVENTS = 100
-# A window's last moments must hold this share of its events. Some sensors stamp theirs only every 5 ms.
-_END_US = 6_000
+# Each of these spans before a window's end must hold this share of its events. Some sensors stamp theirs only every
+# 5 ms. The second span finds a loss that ended too late for the events after it to show much.
+_LAST_SPANS_US = ((6_000, 0), (11_000, 3_000))
 _LEAST_SHARE_AT_THE_END = 0.001
 _THUMBNAIL = (64, 48)
 _LEAST_SHARE_IN_VIEW = 0.03
@@ -25,9 +26,9 @@ def window_fault(events: Events) -> str:
     """Why a window cannot give the pose at its end; empty if it can."""
     if len(events) < _MIN_EVENTS:
         return f"only {len(events)} events in the window: the camera is still, covered or not recording"
-    before_the_end = np.count_nonzero(events.t_us < events.end_us)
-    at_the_end = before_the_end - np.count_nonzero(events.t_us < events.end_us - _END_US)
-    if at_the_end < _LEAST_SHARE_AT_THE_END * len(events):
+    ages = events.end_us - events.t_us[events.t_us >= events.end_us - _LAST_SPANS_US[-1][0]]
+    fewest = min(np.count_nonzero((ages <= oldest) & (ages > newest)) for oldest, newest in _LAST_SPANS_US)
+    if fewest < _LEAST_SHARE_AT_THE_END * len(events):
         # The match would be a good one, for the time at which the events stop.
         return "the events stop before the window ends: packets were lost, or the time is past the recording's end"
     return ""
@@ -53,7 +54,7 @@ def sparse_map(point_map: PointMap, points_map: Array, depth: float) -> str:
     if not spacing > _SPARSE_SHARE_OF_DEPTH * depth:
         return ""
     # One digit, so that a run's frames share their reason.
-    return f"the map is too sparse here for a sure match, with points about {spacing:.1g} m apart: thin it less"
+    return f"the map is too sparse here, with points about {spacing:.1g} m apart"
 
 
 def _spacing(point_map: PointMap, places: Array, finest: float) -> float:

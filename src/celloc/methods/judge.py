@@ -79,6 +79,10 @@ class Judge:
                 return REASONS.get(check.reason, check.reason)
         return ""
 
+    def verdict(self, evidence: Mapping[str, float], covariance: Array, depth: float) -> str:
+        """As `doubt`; but three sigmas of the covariance, already scaled, must also stay within the limits."""
+        return self.doubt(evidence) or ("" if share_of_limits(covariance, depth) <= 1 else REASONS["loose"])
+
     def probability(self, evidence: Mapping[str, float]) -> float | None:
         """The lowest that any check gives to a right pose; None if none of them is calibrated."""
         probabilities = (check.probability(evidence) for check in self.checks)
@@ -101,6 +105,13 @@ def share_of_limits(covariance: Array, depth: float) -> float:
 
     A pose may be trusted while this is at most 1.
     """
+    if not np.isfinite(covariance).all():
+        return math.inf
     metres = np.sqrt(np.linalg.eigvalsh(covariance[:3, :3])[-1])
     degrees = np.degrees(np.sqrt(np.linalg.eigvalsh(covariance[3:, 3:])[-1]))
     return TRUST_SIGMAS * float(max(metres / wrong_metres(depth), degrees / WRONG_DEGREES))
+
+
+def chance_within_limits(share: float) -> float:
+    """That a Gaussian error along the worst axis is not wrong, from `share_of_limits`."""
+    return math.erf(TRUST_SIGMAS / share / math.sqrt(2))

@@ -15,14 +15,15 @@ from celloc.methods.base import Method, Sample
 from celloc.metrics import error_sizes, error_vectors
 
 ORDINARY, TRACKING = "ordinary", "tracking"
-NO_RIGHT_ANSWER = ("another place", "mirrored", "pure noise", "20 m off", "wrong axes")
+NO_RIGHT_ANSWER = ("another place", "mirrored", "pure noise", "metres along", "wrong axes")
 """Kinds of query whose events show nothing of what the guess sees."""
 
-_HARD_KINDS = (TRACKING, "false lock", "another place", "poor guess", "mirrored", "false lock", "wrong axes")
+_HARD_KINDS = (TRACKING, "false lock", "another place", "poor guess", "mirrored", "false lock", "wrong axes", "metres along")
 # Shares of the usual error of a guess: what a tracker claims, and how far off it is when it has locked on falsely.
 _TRACKING_SHARE, _FALSE_LOCK_SHARE, _POOR_GUESS_SHARE = 0.2, 1.0, 3.0
 _ANOTHER_PLACE_METRES = 3.0
 _NOISE_EVERY = 20
+_NARROW_CHANCE = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,9 @@ def harder(query: Query, kind: str, rng: np.random.Generator) -> Query:
             right, ahead = rng.uniform(-_ANOTHER_PLACE_METRES, _ANOTHER_PLACE_METRES, 2)
             turn = offset_pose(np.array([right, 0, ahead, 0, rng.uniform(np.pi / 2, 3 * np.pi / 2), 0]))
             sample = replace(sample, T_map_guess=sample.T_map_guess @ turn)
+        case "metres along":
+            ahead = _ANOTHER_PLACE_METRES * rng.choice([-1, 1]) * rng.uniform(0.8, 1.5)
+            sample = replace(sample, T_map_guess=sample.T_map_camera @ offset_pose(np.array([0, 0, ahead, 0, 0, 0])))
         case "wrong axes":
             roll = offset_pose(np.array([0, 0, 0, 0, 0, rng.uniform(np.pi / 4, 7 * np.pi / 4)]))
             sample = replace(sample, T_map_guess=sample.T_map_guess @ roll)
@@ -86,6 +90,9 @@ def harder(query: Query, kind: str, rng: np.random.Generator) -> Query:
             sample = replace(sample, events=noise(sample.camera, len(sample.events), rng))
         case _:
             raise ValueError(f"No kind of query is called {kind!r}.")
+    # Were all of these searched widely, a judge would learn that a narrow search is never at the wrong place.
+    if kind == "metres along" or (kind in NO_RIGHT_ANSWER and rng.random() < _NARROW_CHANCE):
+        claimed = _scaled(claimed, _TRACKING_SHARE)
     return replace(query, kind=kind, sample=sample, init_error=claimed)
 
 

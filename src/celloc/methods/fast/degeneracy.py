@@ -44,7 +44,8 @@ def degeneracies(
 ) -> tuple[Degeneracy, Degeneracy]:
     """The shift of this many metres that changes the view least; and the longer one, within the prior, that does."""
     points = np.ascontiguousarray(points[rng.permutation(len(points))[:_POINTS]])
-    objects = np.ascontiguousarray(possible_objects(points, rng).T, np.float32)
+    others = np.ascontiguousarray(1 - possible_objects(points, rng).T, np.float32)
+    shares = others.mean(axis=0)
     nearest = cv2.dilate(inverse_depth.reshape(grid.height, grid.width), np.ones((3, 3), np.uint8))
     root = np.linalg.cholesky(prior.covariance[:3, :3])
     whiten = np.linalg.inv(root).T
@@ -62,7 +63,7 @@ def degeneracies(
             if not len(shifts := allowed(shifts)):
                 break
             changes = np.empty(len(shifts))
-            _view_changes(changes, shifts, points, objects, nearest, grid.intrinsics)
+            _view_changes(changes, shifts, points, others, shares, nearest, grid.intrinsics)
             elite = changes.argsort()[:_ELITE]
             best = min(best, Degeneracy(shifts[elite[0]], changes[elite[0]]), key=lambda each: each.view_change)
             shifts = np.resize(shifts[elite], (_OFFSPRING, 3)) + jitter * metres * rng.standard_normal((_OFFSPRING, 3))
@@ -76,11 +77,12 @@ def degeneracies(
 
 @compiled
 def _view_changes(
-    changes: Array, shifts: Array, points: Array, objects: Array, nearest: Array, intrinsics: Array
+    changes: Array, shifts: Array, points: Array, others: Array, shares: Array, nearest: Array, intrinsics: Array
 ) -> None:
-    """Each shift is tried both ways. Where the map merely ends, only one way leaves it, so that does not count."""
-    others = np.float32(1) - objects
-    shares = others.sum(axis=0) / np.float32(len(points))
+    """Each shift is tried both ways. Where the map merely ends, only one way leaves it, so that does not count.
+
+    For each object, a column of `others` marks the points that are not on it, and `shares` has their share.
+    """
     in_front = np.empty(len(shares), np.float32)
     off_the_map = np.empty((2, len(shares)), np.float32)
     for k in range(len(shifts)):

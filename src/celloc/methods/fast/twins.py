@@ -49,10 +49,13 @@ def _snap(voters: Array, local: Array, origins: Array, spans: Array) -> None:
         for tile in range(len(origins)):
             x, y, z = voter[0] - origins[tile, 0], voter[1] - origins[tile, 1], voter[2] - origins[tile, 2]
             if min(x, y, z) >= 0 and max(x, y, z) < TILE_METRES:
-                points = local[spans[tile, 0] : spans[tile, 1]]
-                squares = (points[:, 0] - x) ** 2 + (points[:, 1] - y) ** 2 + (points[:, 2] - z) ** 2
+                nearest, least = spans[tile, 0], np.inf
+                for i in range(spans[tile, 0], spans[tile, 1]):
+                    square = (local[i, 0] - x) ** 2 + (local[i, 1] - y) ** 2 + (local[i, 2] - z) ** 2
+                    if square < least:
+                        nearest, least = i, square
                 for axis in range(3):
-                    voter[axis] = origins[tile, axis] + points[squares.argmin(), axis]
+                    voter[axis] = origins[tile, axis] + local[nearest, axis]
                 break
 
 
