@@ -8,7 +8,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.limits import TRUST_SIGMAS, WRONG_DEGREES, wrong_metres
 from celloc.localizer import Estimate, Status
-from celloc.methods.judge import share_of_limits
+from celloc.methods.judge import chance_within_limits, share_of_limits
 from celloc.tracking.map_matching import fit_of
 from celloc.tracking.motion import diagonal
 from celloc.tracking.settings import TrustSettings
@@ -145,7 +145,7 @@ def judged(
         of_pose.copy(),
         velocity=velocity.copy(),
         velocity_covariance=covariance[6:, 6:].copy(),
-        probability=at_the_right_place * math.erf(TRUST_SIGMAS / share / math.sqrt(2)),
+        probability=at_the_right_place * chance_within_limits(share),
         since_confirmed_s=None if standing.confirmed_us is None else abs(t_us - standing.confirmed_us) / 1e6,
         depth_m=standing.depth,
     )

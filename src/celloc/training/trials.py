@@ -18,7 +18,16 @@ ORDINARY, TRACKING = "ordinary", "tracking"
 NO_RIGHT_ANSWER = ("another place", "mirrored", "pure noise", "metres along", "wrong axes")
 """Kinds of query whose events show nothing of what the guess sees."""
 
-_HARD_KINDS = (TRACKING, "false lock", "another place", "poor guess", "mirrored", "false lock", "wrong axes", "metres along")
+_HARD_KINDS = (
+    TRACKING,
+    "false lock",
+    "another place",
+    "poor guess",
+    "mirrored",
+    "false lock",
+    "wrong axes",
+    "metres along",
+)
 # Shares of the usual error of a guess: what a tracker claims, and how far off it is when it has locked on falsely.
 _TRACKING_SHARE, _FALSE_LOCK_SHARE, _POOR_GUESS_SHARE = 0.2, 1.0, 3.0
 _ANOTHER_PLACE_METRES = 3.0

@@ -10,7 +10,7 @@ from scipy.special import expit, log_expit, logit
 from celloc.arrays import Array
 from celloc.limits import TRUST_SIGMAS
 from celloc.methods.base import Method
-from celloc.methods.judge import Check, Judge, Regression, share_of_limits
+from celloc.methods.judge import Check, Judge, Regression
 from celloc.training.trials import NO_RIGHT_ANSWER, ORDINARY, TRACKING, Answer
 
 SIGMA_MARGIN = 1.4
@@ -53,10 +53,10 @@ def fit_judge(
 def is_trusted(answer: Answer, answered_under: Judge, judge: Judge) -> bool:
     """The verdict of another judge, without solving again."""
     estimate = answer.estimate
-    if estimate.covariance is None or estimate.depth_m is None or judge.doubt(estimate.evidence):
+    if estimate.covariance is None or estimate.depth_m is None:
         return False
     covariance = estimate.covariance * (judge.sigma_scale / answered_under.sigma_scale) ** 2
-    return share_of_limits(covariance, estimate.depth_m) <= 1
+    return not judge.verdict(estimate.evidence, covariance, estimate.depth_m)
 
 
 def _fit_check(regression: Regression, answers: Sequence[Answer], earlier: Check | None) -> Check:

@@ -44,6 +44,8 @@ class SolverSettings:
     """A prior that moves the image by less than this needs no wide search."""
     after_wide_pixels: float = 10.0
     """How far from the wide search's answer the local search looks."""
+    rematch_share_of_depth: float = 0.015
+    """An answer further than this from where the map was rendered is matched once more: it is drawn toward there."""
     prior_widening: float = 1.4
     """A factor on the prior's covariance: guesses are not always as good as users say."""
     nats_per_score: float = 60.0

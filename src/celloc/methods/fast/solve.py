@@ -1,5 +1,6 @@
 """The `fast` method, from a prior to a pose."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -47,16 +48,16 @@ def solve(
         reach = 2 * settings.solver.narrow_prior_pixels
         return solution(match(query, view, prior.T_map_camera, reach, prior, rng, mirrored), query, prior, rng)
 
-    # The work is shared so that two cores stay busy. Each job has its own generator, so threads change no result.
+    # A second core meanwhile encodes the events for the matches.
     found, _ = at_once(
         partial(search_widely, query, pinhole_view(camera, scale / 2), prior, prior_pixels / 2, rng),
         lambda: [query.event_features(view, mirrored) for mirrored in (False, True)],
     )
     start = sharpened(found, query, rng)
-    near = partial(match, query, view, start, settings.solver.after_wide_pixels, prior)
-    first_rng, second_rng = rng.spawn(2)
-    first, second = at_once(partial(near, first_rng), partial(near, second_rng, mirrored=True))
-    return solution(with_rival(blended(first, second), found), query, prior, rng)
+    both = _match_both_ways(query, view, start, prior, rng)
+    if math.dist(start[:3, 3], both.T_map_camera[:3, 3]) > settings.solver.rematch_share_of_depth * both.depth:
+        both = _match_both_ways(query, view, both.T_map_camera, prior, rng)
+    return solution(with_rival(both, found), query, prior, rng)
 
 
 def match(
@@ -77,6 +78,13 @@ def match(
         volume = rendered.cost_volume(keypoints, peak.motion, settings.fine_reach_pixels)
         refined = refine(volume, peak.motion)
         return with_uncertainty(rendered, peak, volume, refined, prior, query.settings, rng)
+
+
+def _match_both_ways(query: Query, view: Camera, T_map_start: Array, prior: Prior, rng: np.random.Generator) -> Match:
+    """Plain and mirrored, side by side. Each has its own generator, so threads change no result."""
+    near = partial(match, query, view, T_map_start, query.settings.solver.after_wide_pixels, prior)
+    plain_rng, mirrored_rng = rng.spawn(2)
+    return blended(*at_once(partial(near, plain_rng), partial(near, mirrored_rng, mirrored=True)))
 
 
 def _prior_pixels(point_map: PointMap, view: Camera, prior: Prior) -> float:
