@@ -1,7 +1,6 @@
 """The LiDAR's trajectory from its scans alone, by KISS-ICP. No loops are closed."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
@@ -15,7 +14,7 @@ from celloc.formats.scans.scan import Scan
 from celloc.geometry.poses import change_between, invert, make_pose, moved
 from celloc.geometry.trajectory import Trajectory
 from celloc.mapping.deskew import deskewed, middle_s
-from celloc.mapping.planes import refined_on_planes
+from celloc.mapping.planes import Planes
 
 MIN_POINTS = 100
 _RUN_UP_SCANS = 8
@@ -24,29 +23,52 @@ _VOXEL_METRES = (0.1, 1.0)
 _VOXELS_IN_REACH = 100
 
 
-class _Registration:
-    """Registers each scan at the middle of its sweep, where an error in the velocity shifts it least."""
+class _Odometry:
+    """KISS-ICP's steps, with two changes to each scan's motion correction and a refinement on planes.
+
+    A scan is registered at the middle of its sweep, where an error in the velocity shifts it least. It is then
+    corrected again, with the velocity that the registration found.
+    """
 
     def __init__(self, voxel_metres: float, velocity: Array) -> None:
         self.velocity = velocity
         """The six-entry change in a second, in the LiDAR's axes."""
         self.t_us: list[int] = []
         self.poses: list[Array] = []
+        self._voxel_metres = voxel_metres
         self._kiss = _kiss_icp(voxel_metres)
 
     def add(self, stamp_us: int, scan: Scan) -> None:
-        middle = middle_s(scan)
-        t_us = stamp_us + round(1e6 * middle)
-        if self.t_us and t_us <= self.t_us[-1]:
+        t_us = stamp_us + round(1e6 * middle_s(scan))
+        if not self.t_us:
+            self._keep(t_us, np.eye(4), self._thinned(scan)[1])
             return
-        step_s = (t_us - self.t_us[-1]) / 1e6 if self.t_us else 0.0
-        points = deskewed(scan, lambda offsets_s: self._motion(offsets_s - middle))
-        self._kiss.last_delta = self._motion(np.array(step_s))
-        self._kiss.register_frame(points, np.empty(0))
-        if step_s:
-            self.velocity = change_between(np.eye(4), self._kiss.last_delta) / step_s
+        step_s = (t_us - self.t_us[-1]) / 1e6
+        if step_s <= 0:
+            return
+        kiss = self._kiss
+        guess = self.poses[-1] @ self._motion(np.array(step_s))
+        sparse, dense = self._thinned(scan)
+        sigma = kiss.adaptive_threshold.get_threshold()
+        pose = kiss.registration.align_points_to_map(sparse, kiss.local_map, guess, 3 * sigma, sigma)
+        planes = Planes(kiss.local_map.point_cloud(), self._voxel_metres)
+        pose = planes.refined(sparse, pose)
+        self.velocity = change_between(np.eye(4), invert(self.poses[-1]) @ pose) / step_s
+        if scan.offsets_s is not None:
+            sparse, dense = self._thinned(scan)
+            pose = planes.refined(sparse, pose)
+        kiss.adaptive_threshold.update_model_deviation(invert(guess) @ pose)
+        self._keep(t_us, pose, dense)
+
+    def _thinned(self, scan: Scan) -> tuple[Array, Array]:
+        """The points to register, and the more that go into the local map."""
+        middle = middle_s(scan)
+        return self._kiss.voxelize(deskewed(scan, lambda offsets_s: self._motion(offsets_s - middle)))
+
+    def _keep(self, t_us: int, pose: Array, points: Array) -> None:
+        self._kiss.local_map.update(points, pose)
         self.t_us.append(t_us)
-        self.poses.append(self._kiss.last_pose)
+        self.poses.append(pose)
 
     def _motion(self, seconds: Array) -> Array:
         return moved(np.eye(4), seconds[..., None] * self.velocity)
@@ -60,23 +82,23 @@ def lidar_odometry(t_us: Array, scans: Iterable[Scan]) -> Trajectory:
         raise InputError(f"Odometry needs two scans of {MIN_POINTS} points or more. Give --poses, or widen --reach.")
     median_range = np.median(np.linalg.norm(run_up[0][1].points, axis=1))
     voxel_metres = float(np.clip(median_range / _VOXELS_IN_MEDIAN_RANGE, *_VOXEL_METRES))
-    registration = _Registration(voxel_metres, _first_velocity(run_up, voxel_metres))
+    odometry = _Odometry(voxel_metres, _first_velocity(run_up, voxel_metres))
     stamps = []
     for stamp_us, scan in chain(run_up, full):
-        registration.add(stamp_us, scan)
+        odometry.add(stamp_us, scan)
         stamps.append(stamp_us)
-    poses = _resampled(np.array(registration.t_us), np.array(registration.poses), np.array(stamps))
+    poses = _resampled(np.array(odometry.t_us), np.array(odometry.poses), np.array(stamps))
     return Trajectory(np.array(stamps), invert(poses[0]) @ poses)
 
 
 def _first_velocity(run_up: list[tuple[int, Scan]], voxel_metres: float) -> Array:
     """KISS-ICP assumes a start from rest, and at speed it loses its first steps. So the start is run more than once."""
     velocity = np.zeros(6)
-    for scans in [run_up, run_up[:3]]:
-        registration = _Registration(voxel_metres, velocity)
+    for scans in [run_up, run_up[:2], run_up[:2]]:
+        odometry = _Odometry(voxel_metres, velocity)
         for stamp_us, scan in scans:
-            registration.add(stamp_us, scan)
-        velocity = registration.velocity
+            odometry.add(stamp_us, scan)
+        velocity = odometry.velocity
     return velocity
 
 
@@ -88,25 +110,11 @@ def _resampled(t_us: Array, poses: Array, wanted_us: Array) -> Array:
     return make_pose(turns(wanted).as_matrix(), CubicSpline(seconds, poses[:, :3, 3], bc_type="natural")(wanted))
 
 
-@dataclass(frozen=True)
-class _ThenOnPlanes:
-    """Takes the place of KISS-ICP's registration, so that its local map is made of the refined poses."""
-
-    registration: Any
-    voxel_metres: float
-
-    def align_points_to_map(self, points: Array, voxel_map: Any, **search: Any) -> Array:
-        T_map_lidar = self.registration.align_points_to_map(points, voxel_map, **search)
-        return refined_on_planes(points, voxel_map.point_cloud(), T_map_lidar, self.voxel_metres)
-
-
 def _kiss_icp(voxel_metres: float) -> Any:
     from kiss_icp.config import KISSConfig
     from kiss_icp.kiss_icp import KissICP
 
-    data = {"max_range": _VOXELS_IN_REACH * voxel_metres, "deskew": False}
+    data = {"max_range": _VOXELS_IN_REACH * voxel_metres}
     # Half the time of its defaults, at the same error on KITTI.
     mapping = {"voxel_size": voxel_metres, "max_points_per_voxel": 10}
-    kiss = KissICP(KISSConfig(data=data, mapping=mapping, registration={"convergence_criterion": 3e-3}))
-    kiss.registration = _ThenOnPlanes(kiss.registration, voxel_metres)
-    return kiss
+    return KissICP(KISSConfig(data=data, mapping=mapping, registration={"convergence_criterion": 3e-3}))

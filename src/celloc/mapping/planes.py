@@ -24,36 +24,39 @@ _SETTLED = 0.05
 _DAMPING = 0.5
 
 
-def refined_on_planes(points: Array, local_map: Array, T_map_lidar: Array, voxel_metres: float) -> Array:
-    if len(local_map) < _MIN_PLANES * _NEIGHBOURS:
+class Planes:
+    """A local map, seen as flat patches."""
+
+    def __init__(self, local_map: Array, voxel_metres: float) -> None:
+        self._tree = KDTree(local_map, balanced_tree=False, compact_nodes=False)
+        self._voxel_metres = voxel_metres
+
+    def refined(self, points: Array, T_map_lidar: Array) -> Array:
+        for _ in range(_MATCHINGS):
+            start = T_map_lidar
+            rows, centres, normals, weights = self._patches(transform(start, points))
+            if len(rows) < _MIN_PLANES:
+                break
+            for scale in _ROBUST_SCALES:
+                placed = transform(T_map_lidar, points[rows])
+                distances = np.einsum("ni,ni->n", placed - centres, normals)
+                jacobian = np.hstack([normals, np.cross(placed - T_map_lidar[:3, 3], normals)])
+                weighted = jacobian.T * (weights / (1 + (distances / (scale * self._voxel_metres)) ** 2) ** 2)
+                step = np.linalg.solve(weighted @ jacobian + _DAMPING * np.eye(6), -weighted @ distances)
+                T_map_lidar = moved(T_map_lidar, step)
+            if np.linalg.norm(T_map_lidar[:3, 3] - start[:3, 3]) < _SETTLED * self._voxel_metres:
+                break
         return T_map_lidar
-    tree = KDTree(local_map, balanced_tree=False, compact_nodes=False)
-    for _ in range(_MATCHINGS):
-        start = T_map_lidar
-        rows, centres, normals, weights = _planes(tree, transform(start, points), voxel_metres)
-        if len(rows) < _MIN_PLANES:
-            break
-        for scale in _ROBUST_SCALES:
-            placed = transform(T_map_lidar, points[rows])
-            distances = np.einsum("ni,ni->n", placed - centres, normals)
-            jacobian = np.hstack([normals, np.cross(placed - T_map_lidar[:3, 3], normals)])
-            weighted = jacobian.T * (weights / (1 + (distances / (scale * voxel_metres)) ** 2) ** 2)
-            step = np.linalg.solve(weighted @ jacobian + _DAMPING * np.eye(6), -weighted @ distances)
-            T_map_lidar = moved(T_map_lidar, step)
-        if np.linalg.norm(T_map_lidar[:3, 3] - start[:3, 3]) < _SETTLED * voxel_metres:
-            break
-    return T_map_lidar
 
-
-def _planes(tree: KDTree, points: Array, voxel_metres: float) -> tuple[Array, Array, Array, Array]:
-    """Which points have a flat patch of the map near them; and each patch's centre, normal and weight."""
-    distances, neighbours = tree.query(points, _NEIGHBOURS, distance_upper_bound=_REACH * voxel_metres)
-    rows = np.flatnonzero(np.isfinite(distances[:, -1]))
-    patches = tree.data[neighbours[rows]]
-    centres = patches.mean(axis=1)
-    patches -= centres[:, None]
-    variances, axes = np.linalg.eigh(patches.mT @ patches / _NEIGHBOURS)
-    thickness, width, length = np.sqrt(variances.clip(0)).T
-    flat = (thickness < _MAX_THICKNESS * width) & (width > _MIN_WIDTH * length)
-    weights = 1 / (1 + (thickness / (_NOISE * voxel_metres)) ** 2)
-    return rows[flat], centres[flat], axes[flat, :, 0], weights[flat]
+    def _patches(self, points: Array) -> tuple[Array, Array, Array, Array]:
+        """Which points have a flat patch near them; and each patch's centre, normal and weight."""
+        distances, neighbours = self._tree.query(points, _NEIGHBOURS, distance_upper_bound=_REACH * self._voxel_metres)
+        rows = np.flatnonzero(np.isfinite(distances[:, -1]))
+        patches = self._tree.data[neighbours[rows]]
+        centres = patches.mean(axis=1)
+        patches -= centres[:, None]
+        variances, axes = np.linalg.eigh(patches.mT @ patches / _NEIGHBOURS)
+        thickness, width, length = np.sqrt(variances.clip(0)).T
+        flat = (thickness < _MAX_THICKNESS * width) & (width > _MIN_WIDTH * length)
+        weights = 1 / (1 + (thickness / (_NOISE * self._voxel_metres)) ** 2)
+        return rows[flat], centres[flat], axes[flat, :, 0], weights[flat]
