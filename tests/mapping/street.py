@@ -29,10 +29,14 @@ def lidar_poses():
     return Trajectory(t_us, lidar_pose(t_us))
 
 
-def _tracer(seconds):
+def _tracer(seconds, bare):
     b = Builder(0)
     paint = b.material()
     b.block((0, 0, -1), (400, 400, 1), paint)
+    if bare:
+        for side in (-1, 1):
+            b.block((0, 5 * side, 0), (400, 1, 12), paint)
+        return Tracer(b.solids())
     for x in (-20, END_WALL_X):
         b.block((x + 0.5, 0, 0), (1, 40, 12), paint)
     for index, x in enumerate(range(-20, 30, 4)):
@@ -46,7 +50,7 @@ def _tracer(seconds):
 
 
 @cache
-def sweep(index, skewed=True):
+def sweep(index, skewed=True, bare=False):
     """Points, their seconds from the stamp, and their intensity: ten times their height. It turns clockwise."""
     offsets, elevation = (
         grid.ravel() for grid in np.meshgrid(np.linspace(-0.05, 0.05, 600), np.radians(range(-20, 12)))
@@ -57,7 +61,7 @@ def sweep(index, skewed=True):
     )
     poses = lidar_pose(T_US[index] + 1e6 * offsets * skewed)
     directions = np.einsum("nij,nj->ni", poses[:, :3, :3], rays)
-    ranges, hits = _tracer(0.1 * index).cast(poses[:, :3, 3], directions, LIDAR)
+    ranges, hits = _tracer(0.1 * index, bare).cast(poses[:, :3, 3], directions, LIDAR)
     heights = poses[:, 2, 3] + directions[:, 2] * ranges
     points = np.where(hits[:, None] >= 0, rays * ranges[:, None], np.nan)
     return points.astype(np.float32), offsets, (10 * heights).astype(np.float32)

@@ -23,10 +23,10 @@ LIDAR = street.lidar_poses()
 BASE = Trajectory(LIDAR.t_us, LIDAR.poses @ invert(T_BASE_LIDAR))
 
 
-def scan_bag(skewed=True):
+def scan_bag(bare=False):
     bag = BagWriter("mcap")
     for index, t_us in enumerate(street.T_US.tolist()):
-        add_cloud(bag, t_us, street.sweep(index, skewed), "ouster")
+        add_cloud(bag, t_us, street.sweep(index, bare=bare), "ouster")
     return bag
 
 
@@ -134,6 +134,11 @@ def test_without_poses_the_trajectory_is_found_from_a_start_at_speed(run, tmp_pa
     assert len(found) == street.SCANS
     assert metres.max() < 0.005 * street.SPEED * 0.1 * (street.SCANS - 1)
     assert np.degrees(radians.max()) < 0.2
+
+
+def test_odometry_refuses_a_bare_corridor(run, tmp_path, capsys):
+    assert run("", scan_bag(bare=True).write(tmp_path / "corridor")) is None
+    assert "nothing fixes the position" in capsys.readouterr().err
 
 
 def test_a_users_trajectory_is_not_replaced(run, tmp_path, capsys):

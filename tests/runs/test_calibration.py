@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import yard
@@ -64,7 +66,17 @@ def test_too_few_poses_give_no_fit():
 def test_a_run_on_a_bodys_poses_reports_the_fit(tmp_path):
     t_us = yard.times(60)
     guesses = yard.true_pose(t_us + 20_000) @ invert(TRUE_EXTRINSIC) @ FORWARD
-    findings = yard.review(tmp_path / "report.html", t_us, guesses, noise=0.01, T_body_camera=FORWARD).findings
-    assert findings.calibration["time_offset_s"] == pytest.approx(0.02, abs=0.002)
-    assert np.allclose(findings.calibration["T_body_camera"], TRUE_EXTRINSIC, atol=0.01)
-    assert "--time-offset 0.0" in findings.advice[0]
+    outcome = yard.localize(tmp_path, t_us, guesses, yard.Knowing(noise=0.01), extrinsic=FORWARD)
+    calibration = json.loads((outcome.folder / "run.json").read_text())["calibration"]
+    assert calibration["time_offset_s"] == pytest.approx(0.02, abs=0.002)
+    assert np.allclose(calibration["T_body_camera"], TRUE_EXTRINSIC, atol=0.01)
+    assert "--time-offset 0.0" in str(outcome)
+
+
+def test_an_error_that_all_poses_share_is_not_averaged_out():
+    t_us = yard.times(400)
+    guesses = Trajectory(t_us, yard.true_pose(t_us))
+    found = Trajectory(t_us, noisy(guesses.poses, 0.03, np.random.default_rng(0)))
+    plain, wary = (fit_calibration(found, guesses, FORWARD, shared_error=share) for share in (0, 0.4))
+    assert wary.sigma_m == pytest.approx(0.4 * 0.03 * np.sqrt(3), rel=0.2)
+    assert wary.time_sigma_s > 4 * plain.time_sigma_s

@@ -17,7 +17,7 @@ def run(
     extrinsic: str = "forward",
     time_offset: float = 0.0,
     init_error: tuple[float, float] = (0.5, 10.0),
-    frames: int = 300,
+    frames: int = 200,
     model: str = "fast",
     device: str = "cpu",
     seed: int = 0,
@@ -66,14 +66,14 @@ def run(
 
     localizer = Localizer(read_map(map), recording.camera, model, device, seed)
     try:
-        calibration = calibrate(localizer, recording, rough, t_us, init_error)
+        calibration, notes = calibrate(localizer, recording, rough, t_us, init_error)
     except NoCalibration as failure:
         print(f"celloc: {failure}", file=sys.stderr)
         return NOTHING_TRUSTED
     fitted = rough.fitted(calibration)
     write_mount(out, **calibration.as_dict(), body=str(poses))
     write_tum(poses_file, fitted.poses())
-    print(calibration)
+    print(*notes, calibration, sep="\n")
     print(f"Wrote the camera's poses to {poses_file}, on the events' clock.")
     print(f"For the poses of this body, give: --extrinsic {out} --time-offset {fitted.time_offset_s:.4f}")
     return 0

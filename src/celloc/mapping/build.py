@@ -67,7 +67,7 @@ def build_map(
 def _by_odometry(scans: Scans, reach: tuple[float, float], notes: list[str]) -> Drive:
     t_us = own_stamps(scans, notes)
     with reading(scans.path):
-        poses = lidar_odometry(t_us, (scan.within(*reach) for scan in progress(scans, "Odometry", unit="scan")))
+        poses = lidar_odometry(t_us, (scan.within(*reach) for scan in progress(scans, "Odometry", unit="scan")), notes)
     notes.append("KISS-ICP closes no loops: where the drive meets itself, look for doubled walls.")
     return Drive(scans, t_us, poses, reach)
 

@@ -18,6 +18,9 @@ from celloc.mapping.planes import Planes
 
 MIN_POINTS = 100
 _RUN_UP_SCANS = 8
+# Simulated corridors and motorways give up to 5, and other places 17 or more.
+_MIN_SUPPORT = 8
+_BRIDGED_SCANS = 5
 _VOXELS_IN_MEDIAN_RANGE = 12
 _VOXEL_METRES = (0.1, 1.0)
 _VOXELS_IN_REACH = 100
@@ -35,6 +38,8 @@ class _Odometry:
         """The six-entry change in a second, in the LiDAR's axes."""
         self.t_us: list[int] = []
         self.poses: list[Array] = []
+        self.loose_us: list[int] = []
+        """The stamps of the scans whose position no surface fixes, in some direction."""
         self._voxel_metres = voxel_metres
         self._kiss = _kiss_icp(voxel_metres)
 
@@ -57,6 +62,8 @@ class _Odometry:
         if scan.offsets_s is not None:
             sparse, dense = self._thinned(scan)
             pose = planes.refined(sparse, pose)
+        if planes.least_support < _MIN_SUPPORT:
+            self.loose_us.append(stamp_us)
         kiss.adaptive_threshold.update_model_deviation(invert(guess) @ pose)
         self._keep(t_us, pose, dense)
 
@@ -74,8 +81,8 @@ class _Odometry:
         return moved(np.eye(4), seconds[..., None] * self.velocity)
 
 
-def lidar_odometry(t_us: Array, scans: Iterable[Scan]) -> Trajectory:
-    """The LiDAR's pose at each stamp, in the frame of the first. Stamps beyond the last full scan get none."""
+def lidar_odometry(t_us: Array, scans: Iterable[Scan], notes: list[str]) -> Trajectory:
+    """The LiDAR's pose at each stamp, in the frame of the first. Scans that are nearly empty get none."""
     full = ((int(stamp), scan) for stamp, scan in zip(t_us, scans, strict=True) if len(scan.points) >= MIN_POINTS)
     run_up = list(islice(full, _RUN_UP_SCANS))
     if len(run_up) < 2:
@@ -87,6 +94,7 @@ def lidar_odometry(t_us: Array, scans: Iterable[Scan]) -> Trajectory:
     for stamp_us, scan in chain(run_up, full):
         odometry.add(stamp_us, scan)
         stamps.append(stamp_us)
+    _check_support(odometry.loose_us, stamps, notes)
     poses = _resampled(np.array(odometry.t_us), np.array(odometry.poses), np.array(stamps))
     return Trajectory(np.array(stamps), invert(poses[0]) @ poses)
 
@@ -100,6 +108,19 @@ def _first_velocity(run_up: list[tuple[int, Scan]], voxel_metres: float) -> Arra
             odometry.add(stamp_us, scan)
         velocity = odometry.velocity
     return velocity
+
+
+def _check_support(loose_us: list[int], stamps: list[int], notes: list[str]) -> None:
+    if len(loose_us) <= _BRIDGED_SCANS:
+        return
+    finding = (
+        f"In {len(loose_us)} of {len(stamps)} scans, the first {(loose_us[0] - stamps[0]) / 1e6:.1f} s into the drive, "
+        "nothing fixes the position in one direction, as in a bare corridor"
+    )
+    advice = "Give --poses from a SLAM system that has an IMU or wheels."
+    if 2 * len(loose_us) > len(stamps):
+        raise InputError(f"{finding}, so odometry cannot map it. {advice}")
+    notes.append(f"{finding}: the map's length there may be wrong. {advice}")
 
 
 def _resampled(t_us: Array, poses: Array, wanted_us: Array) -> Array:

@@ -30,6 +30,8 @@ class Planes:
     def __init__(self, local_map: Array, voxel_metres: float) -> None:
         self._tree = KDTree(local_map, balanced_tree=False, compact_nodes=False)
         self._voxel_metres = voxel_metres
+        self.least_support = 0.0
+        """Of the last pose: how many points fix its position, in the direction that the fewest do."""
 
     def refined(self, points: Array, T_map_lidar: Array) -> Array:
         for _ in range(_MATCHINGS):
@@ -37,6 +39,7 @@ class Planes:
             rows, centres, normals, weights = self._patches(transform(start, points))
             if len(rows) < _MIN_PLANES:
                 break
+            self.least_support = float(np.linalg.eigvalsh(normals.T * weights @ normals)[0])
             for scale in _ROBUST_SCALES:
                 placed = transform(T_map_lidar, points[rows])
                 distances = np.einsum("ni,ni->n", placed - centres, normals)

@@ -1,6 +1,6 @@
 """`celloc calibrate` in Python: the camera's mount and clock, from a body's poses in the map and a rough mount."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,19 +12,21 @@ from celloc.geometry.trajectory import Trajectory
 from celloc.localizer import Estimate, Localizer
 from celloc.progress import progress
 from celloc.runs.calibration import MIN_POSES, Calibration, fit_calibration
+from celloc.runs.intrinsics import refined_intrinsics
 from celloc.runs.recording import CalibratedRecording
 
 # Frames are taken in bursts, as the fit of the time offset needs the camera's velocity.
 _BURST = 10
 _MOVING_SHARE = 0.1
 _ROUGH_FRAMES = 24
-_LIKELY_FIT = 0.5
 _AMPLE_SUPPORT = 5
 _LEAST_SUPPORT = 3
 _SUPPORT_DEGREES = 2.0
 _CLOSE_ERROR = (0.3, 2.0)
 _SETTLED_SHARE = 0.5
-_ROUNDS = 3
+_FURTHER_ROUNDS = 2
+# In simulated drives, the error that all frames share is about this much of one frame's.
+_SHARED_ERROR = 0.4
 
 
 class NoCalibration(Exception):
@@ -42,7 +44,7 @@ class MountedCamera:
     def poses(self) -> Trajectory:
         """On the events' clock."""
         t_us = self.body.t_us + round(1e6 * self.time_offset_s)
-        return Trajectory(t_us, self.body.poses @ self.T_body_camera, self.body.gaps)
+        return Trajectory(t_us, self.body.poses @ self.T_body_camera, self.body.gaps, self.body.gaps)
 
     def fitted(self, calibration: Calibration) -> "MountedCamera":
         offset_s = self.time_offset_s if calibration.time_offset_s is None else calibration.time_offset_s
@@ -55,18 +57,24 @@ def calibrate(
     mounted: MountedCamera,
     t_us: Array,
     init_error: tuple[float, float],
-) -> Calibration:
-    """Find the mount roughly from a few frames, then fit it and the offset to all the frames at `t_us`."""
+) -> tuple[Calibration, list[str]]:
+    """Find the mount roughly from a few frames, then fit it and the offset to all those at `t_us`. Also gives notes."""
     mounted = _roughly_mounted(localizer, recording, mounted, t_us, init_error)
-    for _ in range(_ROUNDS):
-        guesses = mounted.poses()
-        t_us = t_us[guesses.covers(t_us)]
-        estimates = [_solve(localizer, recording, guesses, t, _CLOSE_ERROR) for t in progress(t_us, "Calibrating")]
-        calibration = _fit([estimate for estimate in estimates if estimate.trusted], mounted, len(t_us))
-        mounted = mounted.fitted(calibration)
-        if _settled(guesses, mounted.poses(), t_us):
+    estimates = _solve_all(localizer, recording, mounted.poses(), t_us)
+    notes = []
+    # A wrong lens would pass for a shifted or turned camera.
+    if refinement := refined_intrinsics(localizer, estimates, recording.window):
+        localizer = refinement.localizer
+        notes.append(refinement.note)
+        estimates = _solve_all(localizer, recording, mounted.poses(), t_us)
+    calibration = _fit(estimates, mounted)
+    for _ in range(_FURTHER_ROUNDS):
+        fitted = mounted.fitted(calibration)
+        if _settled(mounted.poses(), fitted.poses(), t_us):
             break
-    return calibration
+        mounted = fitted
+        calibration = _fit(_solve_all(localizer, recording, mounted.poses(), t_us), mounted)
+    return calibration, notes
 
 
 def frame_times(recording: CalibratedRecording, poses: Trajectory, frames: int) -> Array:
@@ -104,7 +112,7 @@ def _roughly_mounted(
     for t in progress(np.random.default_rng(localizer.seed).permutation(spread), "Finding the mount"):
         estimate = _solve(localizer, recording, guesses, t, init_error)
         found = estimate.T_map_camera
-        if found is None or not (estimate.trusted or (estimate.fit_probability or 0) > _LIKELY_FIT):
+        if found is None or not estimate.fits_map:
             continue
         mounts = np.concatenate([mounts, [mounted.T_body_camera @ invert(guesses.at(t)) @ found]])
         metres, radians = np.transpose([pose_distance(mount, mounts) for mount in mounts], (1, 0, 2))
@@ -127,15 +135,21 @@ def _solve(
     return localizer.localize(recording.window(int(t_us)), guesses.at(t_us), error)
 
 
-def _fit(trusted: list[Estimate], mounted: MountedCamera, tried: int) -> Calibration:
+def _solve_all(localizer: Localizer, recording: CalibratedRecording, guesses: Trajectory, t_us: Array) -> list[Estimate]:
+    covered = progress(t_us[guesses.covers(t_us)], "Calibrating", unit="frame")
+    return [replace(_solve(localizer, recording, guesses, t, _CLOSE_ERROR), matches=None) for t in covered]
+
+
+def _fit(estimates: list[Estimate], mounted: MountedCamera) -> Calibration:
+    trusted = [estimate for estimate in estimates if estimate.trusted]
     t_us = np.array([estimate.t_us for estimate in trusted], np.int64)
     poses = np.reshape([estimate.T_map_camera for estimate in trusted], (-1, 4, 4))
     calibration = fit_calibration(
-        Trajectory(t_us, poses), mounted.poses(), mounted.T_body_camera, mounted.time_offset_s
+        Trajectory(t_us, poses), mounted.poses(), mounted.T_body_camera, mounted.time_offset_s, _SHARED_ERROR
     )
     if calibration is None:
         raise NoCalibration(
-            f"{len(trusted)} of {tried} frames were trusted, and the fit needs {MIN_POSES}. Give more --frames, or a "
+            f"{len(trusted)} of {len(estimates)} frames were trusted, and the fit needs {MIN_POSES}. Give more --frames, or a "
             "recording that passes more edges in depth. celloc localize, given the same files, shows each frame."
         )
     return calibration
@@ -143,6 +157,6 @@ def _fit(trusted: list[Estimate], mounted: MountedCamera, tried: int) -> Calibra
 
 def _settled(before: Trajectory, after: Trajectory, t_us: Array) -> bool:
     """Whether the guesses were well within the error that the search allowed for."""
-    t_us = t_us[after.covers(t_us)]
+    t_us = t_us[before.covers(t_us) & after.covers(t_us)]
     metres, radians = np.percentile(pose_distance(before.at(t_us), after.at(t_us)), 90, axis=1)
     return bool(max(metres / _CLOSE_ERROR[0], np.degrees(radians) / _CLOSE_ERROR[1]) < _SETTLED_SHARE)
