@@ -2,7 +2,6 @@
 
 import functools
 import re
-import shlex
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +9,7 @@ from types import ModuleType
 
 import numpy as np
 import pytest
+from docs.pages import ROOT, blocks, commands
 
 import celloc
 from celloc.cli.main import NOTHING_TRUSTED, main
@@ -17,19 +17,8 @@ from celloc.formats import detect
 from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert
 
-ROOT = Path(__file__).parents[2]
 PAGES = [path.relative_to(ROOT).as_posix() for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])]
 RUN_PAGES = ["README.md", *(f"docs/{name}.md" for name in ("your-data", "conventions", "api", "architecture"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
-
-
-def commands(page):
-    lines = "".join(blocks(page, "(?:sh|bash)")).replace("\\\n", " ").splitlines()
-    words = (shlex.split(re.sub(r"\s#.*", "", line)) for line in lines if re.match(r"(\S*/)?celloc ", line))
-    return [command[1:] for command in words]
 
 
 @pytest.fixture

@@ -82,10 +82,12 @@ class Comparison:
         """Files do not say whether they were corrected for motion, and corrected ones may keep their times."""
         has_times = drive.scans[len(drive.t_us) // 2].offsets_s is not None
         if has_times:
-            expected, others = Timing.OWN, [Timing.INSTANT]
+            expected = Timing.OWN
+            others = [Timing.INSTANT]
         else:
             may_be_sweeps = drive.period_s < _LONGEST_SWEEP_S
-            expected, others = Timing.INSTANT, [Timing.CLOCKWISE, Timing.ANTICLOCKWISE] if may_be_sweeps else []
+            expected = Timing.INSTANT
+            others = [Timing.CLOCKWISE, Timing.ANTICLOCKWISE] if may_be_sweeps else []
         drives = [replace(drive, timing=timing) for timing in (expected, *others)]
         conflicts = {each.timing: self.agreement(each).conflict + _FLOOR for each in drives}
         conflicts[expected] *= _CLEARLY_BETTER

@@ -56,7 +56,8 @@ def _move(moved: Array, points: Array, places: Array, knots: Array) -> None:
         knot = min(int(places[n]), len(knots) - 2)
         share = places[n] - knot
         for axis in range(3):
-            before, after = knots[knot, axis, 3], knots[knot + 1, axis, 3]
+            before = knots[knot, axis, 3]
+            after = knots[knot + 1, axis, 3]
             for column in range(3):
                 before += knots[knot, axis, column] * points[n, column]
                 after += knots[knot + 1, axis, column] * points[n, column]

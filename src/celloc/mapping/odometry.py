@@ -126,7 +126,8 @@ def _check_support(loose_us: list[int], stamps: list[int], notes: list[str]) -> 
 def _resampled(t_us: Array, poses: Array, wanted_us: Array) -> Array:
     if np.array_equal(t_us, wanted_us):
         return poses
-    seconds, wanted = (t_us - t_us[0]) / 1e6, (wanted_us - t_us[0]) / 1e6
+    seconds = (t_us - t_us[0]) / 1e6
+    wanted = (wanted_us - t_us[0]) / 1e6
     turns = RotationSpline(seconds, Rotation.from_matrix(poses[:, :3, :3]))
     return make_pose(turns(wanted).as_matrix(), CubicSpline(seconds, poses[:, :3, 3], bc_type="natural")(wanted))
 

@@ -81,11 +81,13 @@ def _pixel(x: float, y: float, z: float) -> tuple[int, int]:
 @compiled
 def _draw(ranges: Array, points: Array) -> tuple[int, int]:
     """Each echo covers a few pixels of its row, and the nearest wins. Gives the first and the last row drawn on."""
-    lowest, highest = _ROWS, 0
+    lowest = _ROWS
+    highest = 0
     for n in range(len(points)):
         x, y, z = points[n, 0], points[n, 1], points[n, 2]
         row, column = _pixel(x, y, z)
-        lowest, highest = min(lowest, row), max(highest, row)
+        lowest = min(lowest, row)
+        highest = max(highest, row)
         distance = math.sqrt(x * x + y * y + z * z)
         for step in range(-_SIDE_PIXELS, _SIDE_PIXELS + 1):
             beside = (column + step) % _COLUMNS
@@ -130,7 +132,9 @@ def _vote(hit: Array, seen_through: Array, points: Array, runs: Array, T: Array,
             if distance > REACH_METRES:
                 continue
             row, column = _pixel(x, y, z)
-            own, below, above = ranges[row, column, _OWN], ranges[row, column, _BELOW], ranges[row, column, _ABOVE]
+            own = ranges[row, column, _OWN]
+            below = ranges[row, column, _BELOW]
+            above = ranges[row, column, _ABOVE]
             margin = _MARGIN_METRES + _MARGIN_SHARE * distance
             if min(below, above) > distance + margin and (own == 0 or own > distance + margin):
                 seen_through[n] += 1

@@ -44,7 +44,7 @@ class MountedCamera:
     def poses(self) -> Trajectory:
         """On the events' clock."""
         t_us = self.body.t_us + round(1e6 * self.time_offset_s)
-        return Trajectory(t_us, self.body.poses @ self.T_body_camera, self.body.gaps, self.body.gaps)
+        return Trajectory(t_us, self.body.poses @ self.T_body_camera, self.body.gaps)
 
     def fitted(self, calibration: Calibration) -> "MountedCamera":
         offset_s = self.time_offset_s if calibration.time_offset_s is None else calibration.time_offset_s
@@ -135,7 +135,9 @@ def _solve(
     return localizer.localize(recording.window(int(t_us)), guesses.at(t_us), error)
 
 
-def _solve_all(localizer: Localizer, recording: CalibratedRecording, guesses: Trajectory, t_us: Array) -> list[Estimate]:
+def _solve_all(
+    localizer: Localizer, recording: CalibratedRecording, guesses: Trajectory, t_us: Array
+) -> list[Estimate]:
     covered = progress(t_us[guesses.covers(t_us)], "Calibrating", unit="frame")
     return [replace(_solve(localizer, recording, guesses, t, _CLOSE_ERROR), matches=None) for t in covered]
 
@@ -149,8 +151,9 @@ def _fit(estimates: list[Estimate], mounted: MountedCamera) -> Calibration:
     )
     if calibration is None:
         raise NoCalibration(
-            f"{len(trusted)} of {len(estimates)} frames were trusted, and the fit needs {MIN_POSES}. Give more --frames, or a "
-            "recording that passes more edges in depth. celloc localize, given the same files, shows each frame."
+            f"{len(trusted)} of {len(estimates)} frames were trusted, and the fit needs {MIN_POSES}. "
+            "Give more --frames, or a recording that passes more edges in depth. "
+            "celloc localize, given the same files, shows each frame."
         )
     return calibration
 

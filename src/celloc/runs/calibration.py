@@ -69,11 +69,15 @@ class _Correction:
 
 
 def fit_calibration(
-    trusted: Trajectory, guesses: Trajectory, T_body_camera: Array, time_offset_s: float = 0.0, shared_error: float = 0.0
+    trusted: Trajectory,
+    guesses: Trajectory,
+    T_body_camera: Array,
+    time_offset_s: float = 0.0,
+    shared_error: float = 0.0,
 ) -> Calibration | None:
     """`guesses` are the camera's poses that were made with this extrinsic and offset. None if there are too few.
 
-    The sigmas cover the poses' scatter, and `shared_error` times that of one pose, which no number of them averages out.
+    The sigmas cover the poses' scatter, and `shared_error` times one pose's, which no number of them averages out.
     """
     if np.count_nonzero(guesses.covers(trusted.t_us)) < MIN_POSES:
         return None

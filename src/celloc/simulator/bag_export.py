@@ -22,7 +22,10 @@ from celloc.simulator.imu import simulate_imu
 from celloc.simulator.rig import T_BASE_LIDAR, T_CAMERA_IMU, Rig
 
 BAG_FILES = ("drive.mcap", "metadata.yaml", "truth.tum", "true_mount.yaml")
-_BASE, _LIDAR, _CAMERA, _IMU = "base_link", "lidar", "camera_optical", "imu"
+_BASE = "base_link"
+_LIDAR = "lidar"
+_CAMERA = "camera_optical"
+_IMU = "imu"
 _PACKET_US = 10_000
 _TF_STEP_US = 20_000
 _METADATA_VERSION: Final = 8

@@ -85,7 +85,8 @@ class Recording:
     """Each part is simulated when it is first asked for; the same scenario always gives the same recording."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self.scenario, self.camera = scenario, scenario.camera
+        self.scenario = scenario
+        self.camera = scenario.camera
         indoors = SCENES[scenario.scene](Builder(scenario.seed), 0).indoors
         self._speed = (0.8 if indoors else 5.0) if scenario.speed is None else scenario.speed
         self._length = self._speed * scenario.seconds
@@ -102,7 +103,8 @@ class Recording:
     @cached_property
     def truth(self) -> Trajectory:
         """The camera's poses, at 100 Hz."""
-        scenario, rng = self.scenario, self.rng("truth")
+        scenario = self.scenario
+        rng = self.rng("truth")
         t_us = np.arange(scenario.start_us, self.query_times_us[-1] + 1, _TRUTH_STEP_US)
         clock = (t_us - scenario.start_us) / 1e6
         first, last = scenario.stop
@@ -127,7 +129,8 @@ class Recording:
 
     def packets(self) -> Iterator[Events]:
         """The events of each window in turn."""
-        rng, camera = self.rng("events"), self.camera
+        rng = self.rng("events")
+        camera = self.camera
         lighting = Lighting.random(rng, self.route.indoors)
         sensor = EventSensor(self.scenario.sensor, camera.width, camera.height, rng)
         for end_us in map(int, self.query_times_us):
@@ -145,7 +148,8 @@ class Recording:
 
     def sweeps(self) -> Iterator[tuple[Array, Array]]:
         """`T_map_lidar` and the (N, 4) points in the LiDAR's frame, for each sweep of a mapping run along the route."""
-        rng, route = self.rng("scans"), self.route
+        rng = self.rng("scans")
+        route = self.route
         spacing = self.scenario.scan_spacing or (1.0 if route.indoors else 3.0)
         length = route.mapped_metres or (2 * np.pi * route.radius if route.radius else self._length + 6)
         for position, heading in zip(*route.at(np.arange(0, length, spacing)), strict=True):

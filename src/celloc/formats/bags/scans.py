@@ -36,7 +36,8 @@ class ScanTopic(Scans):
         self.path = bag.path
         self._bag = bag
         self._topic = topic
-        received, stamps = [], []
+        received = []
+        stamps = []
         with decoding("bag"):
             for received_ns, data in progress(bag.stream(topic), "Listing scans", unit="scan"):
                 stamp_ns, frame = Fields(data, bag.is_ros1).header()

@@ -53,11 +53,14 @@ class Publisher:
         self._write(topic, int(events.t_us[-1]), message)
 
     def camera_info(self, topic: str, frame: str, t_us: int, camera: Camera) -> None:
-        model, count = "plumb_bob", _PLUMB_BOB_COEFFICIENTS
+        model = "plumb_bob"
+        count = _PLUMB_BOB_COEFFICIENTS
         if camera.lens == "equidistant":
-            model, count = "equidistant", len(camera.distortion)
+            model = "equidistant"
+            count = len(camera.distortion)
         elif len(camera.distortion) > _PLUMB_BOB_COEFFICIENTS:
-            model, count = "rational_polynomial", max(len(camera.distortion), _RATIONAL_COEFFICIENTS)
+            model = "rational_polynomial"
+            count = max(len(camera.distortion), _RATIONAL_COEFFICIENTS)
         matrix = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
         message = self._new(
             "sensor_msgs/CameraInfo",
