@@ -84,7 +84,9 @@ class Localizer:
     ) -> None:
         if seed < 0:
             raise InputError(f"The seed is {seed}. Give one that is 0 or more.")
-        self.point_map, self.camera, self.seed = point_map, camera, seed
+        self.point_map = point_map
+        self.camera = camera
+        self.seed = seed
         self.method = (model if isinstance(model, Method) else load_model(model)).on_device(device)
         self._intrinsics_covariance: Array | None = None
 

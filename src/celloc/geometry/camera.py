@@ -57,7 +57,8 @@ class Camera:
     def rays(self, pixels: Array) -> Array:
         """(..., 2) pixels to (..., 3) directions with z = 1."""
         rays = np.ones((*pixels.shape[:-1], 3))
-        rays[..., 0], rays[..., 1] = (pixels[..., 0] - self.cx) / self.fx, (pixels[..., 1] - self.cy) / self.fy
+        rays[..., 0] = (pixels[..., 0] - self.cx) / self.fx
+        rays[..., 1] = (pixels[..., 1] - self.cy) / self.fy
         if self.lens != "pinhole":
             rays[..., :2] = self._undistort(rays[..., :2])
         return rays

@@ -17,9 +17,12 @@ T_BODY_FORWARD_CAMERA = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], 
 
 def make_pose(rotation: ArrayLike, translation: ArrayLike) -> Array:
     """Join 3x3 rotation matrices and translations."""
-    rotation, translation = np.asarray(rotation), np.asarray(translation)
+    rotation = np.asarray(rotation)
+    translation = np.asarray(translation)
     pose = np.zeros((*np.broadcast_shapes(rotation.shape[:-2], translation.shape[:-1]), 4, 4))
-    pose[..., :3, :3], pose[..., :3, 3], pose[..., 3, 3] = rotation, translation, 1
+    pose[..., :3, :3] = rotation
+    pose[..., :3, 3] = translation
+    pose[..., 3, 3] = 1
     return pose
 
 
@@ -36,9 +39,11 @@ def _rodrigues(matrices: Array, vectors: Array) -> None:
     for n in range(len(vectors)):
         half = 0.5 * np.sqrt(vectors[n, 0] ** 2 + vectors[n, 1] ** 2 + vectors[n, 2] ** 2 + 1e-300)
         sine = np.sin(half)
-        outer, skew = 0.5 * (sine / half) ** 2, sine * np.cos(half) / half
+        outer = 0.5 * (sine / half) ** 2
+        skew = sine * np.cos(half) / half
         for i in range(3):
-            j, k = (i + 1) % 3, (i + 2) % 3
+            j = (i + 1) % 3
+            k = (i + 2) % 3
             matrices[n, i, i] = 1 - 2 * sine * sine + outer * vectors[n, i] ** 2
             matrices[n, i, j] = outer * vectors[n, i] * vectors[n, j] - skew * vectors[n, k]
             matrices[n, j, i] = outer * vectors[n, i] * vectors[n, j] + skew * vectors[n, k]

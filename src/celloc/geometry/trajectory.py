@@ -11,10 +11,12 @@ from celloc.geometry.poses import change_between, moved
 
 # A step of up to three usual ones is no gap, within these bounds.
 _USUAL_STEPS = 3
-_SHORTEST_GAP_US, _LONGEST_STEP_US = 350_000, 2_000_000
+_SHORTEST_GAP_US = 350_000
+_LONGEST_STEP_US = 2_000_000
 # Across a longer time than this, the motion on either side says nothing of that in between.
 _LONGEST_STEADY_GAP_US = 3_000_000
-_SAFE_METRES, _SAFE_RADIANS = 0.1, np.radians(1)
+_SAFE_METRES = 0.1
+_SAFE_RADIANS = np.radians(1)
 # Velocities are measured over this long, so that jitter does not pass for a change of speed.
 _VELOCITY_SPAN_US = 300_000
 
@@ -91,5 +93,6 @@ def find_gaps(t_us: Array, poses: Array) -> Array:
 
 
 def _is_small(changes: Array) -> Array:
-    metres, radians = np.linalg.norm(changes[:, :3], axis=1), np.linalg.norm(changes[:, 3:], axis=1)
+    metres = np.linalg.norm(changes[:, :3], axis=1)
+    radians = np.linalg.norm(changes[:, 3:], axis=1)
     return (metres <= _SAFE_METRES) & (radians <= _SAFE_RADIANS)

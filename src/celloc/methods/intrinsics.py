@@ -20,7 +20,8 @@ from celloc.geometry.camera import Camera
 _SEEMS_OFF_BY = np.array([0.004, 0.004, 0.004, 0.008, 0.008])
 # Matches that see the same things share most of their error. A run counts as this many independent ones, and as one
 # more for each change of view: a way as long as the scene is deep, or a turn of this many radians.
-_FEWEST_INDEPENDENT, _MOST_INDEPENDENT = 2.0, 6.0
+_FEWEST_INDEPENDENT = 2.0
+_MOST_INDEPENDENT = 6.0
 _RADIANS_PER_VIEW = 0.5
 # In sigmas. A match further than this from the others loses weight, as under Student's t.
 _OUTLYING = 3.0

@@ -43,7 +43,8 @@ class CostVolume:
     def _packed(self) -> tuple[Array, Array, Array]:
         """Samplers spend most of their time on look-ups. With each cell and its three neighbours as the bytes of one
         word, a bilinear look-up is a single load."""
-        lows, highs = self.values.min((1, 2)), self.values.max((1, 2))
+        lows = self.values.min((1, 2))
+        highs = self.values.max((1, 2))
         steps = np.maximum(highs - lows, np.float32(1e-6)) / np.float32(255)
         words = np.zeros(self.values.shape, np.uint32)
         _pack(words, self.values, lows, steps)
@@ -98,9 +99,12 @@ def _gaussians(centres: Array, sigma: float, cells: int) -> Array:
 def _dot_windows(logits: Array, descriptors: Array, features: Array, corners: Array, channels: tuple) -> None:
     """`channels` is a tuple so that its length is known to the compiler, which then unrolls the dot product."""
     for i in range(len(logits)):
-        descriptor, left, top = descriptors[i], int(corners[i, 0]), int(corners[i, 1])
+        descriptor = descriptors[i]
+        left = int(corners[i, 0])
+        top = int(corners[i, 1])
         for row in range(logits.shape[1]):
-            line, out = features[top + row, left:], logits[i, row]
+            line = features[top + row, left:]
+            out = logits[i, row]
             for column in range(len(out)):
                 total = np.float32(0)
                 for channel in range(len(channels)):
@@ -113,10 +117,14 @@ def _pack(words: Array, values: Array, lows: Array, steps: Array) -> None:
     """From the lowest byte: the cell, the one to its right, the one below, and the one below that one's right."""
     columns = values.shape[2]
     levels = np.empty(values[0].size, np.uint32)
-    right, below, diagonal = levels[1:], levels[columns:], levels[columns + 1 :]
+    right = levels[1:]
+    below = levels[columns:]
+    diagonal = levels[columns + 1 :]
     for i in range(len(values)):
-        window, out = values[i].reshape(-1), words[i].reshape(-1)
-        low, scale = lows[i], np.float32(1) / steps[i]
+        window = values[i].reshape(-1)
+        out = words[i].reshape(-1)
+        low = lows[i]
+        scale = np.float32(1) / steps[i]
         for k in range(len(levels)):
             levels[k] = np.int32((window[k] - low) * scale + np.float32(0.5))
         for k in range(len(diagonal)):
@@ -135,8 +143,11 @@ def _add_scores(
     last_x, last_y = np.float32(columns - 1.001), np.float32(rows - 1.001)
     zero, one = np.float32(0), np.float32(1)
     nearest = np.float32(MIN_DEPTH_METRES)
-    across, down, seen = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count, np.float32)
-    cells, found = np.empty(count, np.uint32), np.empty(count, np.int32)
+    across = np.empty(count, np.float32)
+    down = np.empty(count, np.float32)
+    seen = np.empty(count, np.float32)
+    cells = np.empty(count, np.uint32)
+    found = np.empty(count, np.int32)
     for i in range(len(points)):
         a, b, c, left, top = points[i, 0], points[i, 1], points[i, 2], points[i, 3], points[i, 4]
         for k in range(count):
@@ -146,13 +157,15 @@ def _add_scores(
             inside = (x >= zero) & (x <= last_x) & (y >= zero) & (y <= last_y)
             x, y = (x, y) if inside else (zero, zero)
             column, row = np.floor(x), np.floor(y)
-            across[k], down[k] = x - column, y - row
+            across[k] = x - column
+            down[k] = y - row
             cells[k] = np.int32(row * np.float32(columns) + column)
             seen[k] = one if inside else zero
         window = words[i].reshape(-1)
         for k in range(count):
             found[k] = window[cells[k]]
-        low, step = scales[i, 0], scales[i, 1]
+        low = scales[i, 0]
+        step = scales[i, 1]
         for k in range(count):
             word = found[k]
             upper = _byte(word, 0) + across[k] * (_byte(word, 1) - _byte(word, 0))

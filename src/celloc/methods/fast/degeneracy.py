@@ -21,12 +21,15 @@ MIN_VIEW_CHANGE = 0.04
 
 _POINTS = 200
 # An evolutionary search: the best shifts of each round are jittered, by these shares of the shortest shift.
-_SHIFTS, _OFFSPRING, _ELITE = 300, 100, 8
+_SHIFTS = 300
+_OFFSPRING = 100
+_ELITE = 8
 _JITTER_SHARES = (0.25, 0.1, 0.04)
 _PRIOR_SIGMAS = 2.2
 _PRIOR_OVERDRAW = 1.3
 # A point is in front of a surface beyond these tolerances.
-_DEPTH_SHARE, _DEPTH_METRES = 0.01, 0.03
+_DEPTH_SHARE = 0.01
+_DEPTH_METRES = 0.03
 _ON_A_SURFACE_SHARE_OF_DEPTH = 0.1
 _LEAST_ON_A_SURFACE = 0.4
 _NEAREST_METRES = 0.2

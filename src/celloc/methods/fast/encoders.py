@@ -5,7 +5,8 @@ from typing import Protocol
 from celloc.arrays import Array
 
 # Everything comes at two levels: a coarse one that searches widely, and a fine one that finishes.
-COARSE, FINE = 0, 1
+COARSE = 0
+FINE = 1
 STRIDES = (4, 2)
 """Pixels between the event features of each level."""
 DEPTH_STRIDE = 4

@@ -16,7 +16,8 @@ _SMOOTHING = (1.3, 1.0, 1.0, 0.75, 0.75, 0.75)
 _SMOOTHING_WITH_INTRINSICS = (1.3, 1.0, 1.0, 0.75, 0.75)
 _LONGEST_STEP_IN_SMOOTHINGS = 0.7
 # Flat and rising directions count as these shares of the steepest one.
-_LEAST_CURVATURE_IN_A_STEP, _LEAST_CURVATURE = 0.05, 0.003
+_LEAST_CURVATURE_IN_A_STEP = 0.05
+_LEAST_CURVATURE = 0.003
 _TAPS = 8
 _ROOT_TWO_PI = float(np.sqrt(2 * np.pi))
 
@@ -100,7 +101,9 @@ def refine(volume: CostVolume, motion: Array, free_intrinsics: bool = False) -> 
 def differentiate(volume: CostVolume, places: Array, jacobians: Array, smoothing: float) -> Derivatives:
     """With the points at these (N, 2) places of the volume's grid; `smoothing` is in its cells."""
     count = len(places)
-    scores, slopes, bends = np.zeros(count), np.zeros((count, 2)), np.zeros((count, 2, 2))
+    scores = np.zeros(count)
+    slopes = np.zeros((count, 2))
+    bends = np.zeros((count, 2, 2))
     _smoothed(scores, slopes, bends, volume.values, volume.weights, places - volume.corners, smoothing)
     return Derivatives(scores, slopes, bends, jacobians)
 
@@ -149,6 +152,8 @@ def _smoothed(
             dyy += flat * kernel[1, 2, row]
         weight = weights[i]
         scores[i] = weight * value
-        slopes[i, 0], slopes[i, 1] = weight * dx, weight * dy
-        bends[i, 0, 0], bends[i, 1, 1] = weight * dxx, weight * dyy
+        slopes[i, 0] = weight * dx
+        slopes[i, 1] = weight * dy
+        bends[i, 0, 0] = weight * dxx
+        bends[i, 1, 1] = weight * dyy
         bends[i, 0, 1] = bends[i, 1, 0] = weight * dxy

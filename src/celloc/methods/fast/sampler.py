@@ -13,7 +13,8 @@ _EFFECTIVE_SHARE = 0.3
 _TEMPERING_STEPS = 0.7 ** np.arange(22)
 _MOVES_PER_ROUND = 2
 # A proposal is a share, log-uniform in this range, of the difference of two particles, with jitter in prior sigmas.
-_SHORTEST_MOVE, _LONGEST_MOVE = 0.12, 0.8
+_SHORTEST_MOVE = 0.12
+_LONGEST_MOVE = 0.8
 _JITTER = 0.01
 # What each of a move's uniform random numbers decides, after the six of its jitter.
 _FIRST, _SECOND, _LENGTH, _VERDICT, _DRAWS_PER_MOVE = range(6, 11)
@@ -51,7 +52,8 @@ def sample_posterior(
         step, weights = _tempering_step(fits, 1 - inverse_temperature, _EFFECTIVE_SHARE * effort.particles)
         inverse_temperature += step
         survivors = _resample(weights, effort.particles, rng)
-        particles, fits = particles[island, survivors], fits[island, survivors]
+        particles = particles[island, survivors]
+        fits = fits[island, survivors]
         for _ in range(_MOVES_PER_ROUND):
             draws = rng.random((*fits.shape, _DRAWS_PER_MOVE), np.float32)
             proposals = _proposals(particles, draws)
@@ -69,7 +71,8 @@ def _proposals(particles: Array, draws: Array) -> Array:
     for island in range(islands):
         for k in range(count):
             draw = draws[island, k]
-            first, second = int(draw[_FIRST] * count), int(draw[_SECOND] * count)
+            first = int(draw[_FIRST] * count)
+            second = int(draw[_SECOND] * count)
             share = _LONGEST_MOVE * np.exp(np.log(_SHORTEST_MOVE / _LONGEST_MOVE) * draw[_LENGTH])
             for axis in range(size):
                 step = share * (particles[island, first, axis] - particles[island, second, axis])

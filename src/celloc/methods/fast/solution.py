@@ -49,7 +49,8 @@ def with_rival(match: Match, found: Finding) -> Match:
 
 
 def solution(match: Match, query: Query, prior: Prior, rng: np.random.Generator) -> FastSolution:
-    terms, evidence = dict(match.terms), _WITHOUT_WIDE_SEARCH | match.evidence
+    terms = dict(match.terms)
+    evidence = _WITHOUT_WIDE_SEARCH | match.evidence
     reach = _TWIN_REACH_IN_SIGMAS * math.sqrt(np.linalg.eigvalsh(prior.covariance[:3, :3])[-1])
     reach += math.dist(match.T_map_camera[:3, 3], prior.T_map_camera[:3, 3])
     with query.solving():

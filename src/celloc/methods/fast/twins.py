@@ -13,7 +13,8 @@ _VOTERS = 32
 _CELL_IN_WRONG_METRES = 0.45
 _MAX_REACH_CELLS = 24
 # Nearly all voters have a twin at such a shift. At half of it many have none, or it is only a way along a surface.
-_MIN_SHARE, _MIN_GAP = 0.85, 0.3
+_MIN_SHARE = 0.85
+_MIN_GAP = 0.3
 
 
 def twin_shift(
@@ -49,11 +50,13 @@ def _snap(voters: Array, local: Array, origins: Array, spans: Array) -> None:
         for tile in range(len(origins)):
             x, y, z = voter[0] - origins[tile, 0], voter[1] - origins[tile, 1], voter[2] - origins[tile, 2]
             if min(x, y, z) >= 0 and max(x, y, z) < TILE_METRES:
-                nearest, least = spans[tile, 0], np.inf
+                nearest = spans[tile, 0]
+                least = np.inf
                 for i in range(spans[tile, 0], spans[tile, 1]):
                     square = (local[i, 0] - x) ** 2 + (local[i, 1] - y) ** 2 + (local[i, 2] - z) ** 2
                     if square < least:
-                        nearest, least = i, square
+                        nearest = i
+                        least = square
                 for axis in range(3):
                     voter[axis] = origins[tile, axis] + local[nearest, axis]
                 break
