@@ -12,7 +12,7 @@ import pytest
 from docs.pages import ROOT, blocks, commands
 
 import celloc
-from celloc.cli.main import NOTHING_TRUSTED, main
+from celloc.cli.main import main
 from celloc.formats import detect
 from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert
@@ -23,12 +23,12 @@ RUN_PAGES = ["README.md", *(f"docs/{name}.md" for name in ("your-data", "convent
 
 @pytest.fixture
 def users_folder(recording_files, tmp_path, monkeypatch):
-    """The files that the manual names, with only the recording's last two guesses."""
+    """The files that the manual names, with only the recording's last three guesses."""
     monkeypatch.chdir(tmp_path)
     for name in ("map.ply", "events.h5", "camera.yaml", "truth.tum"):
         Path(name).symlink_to(recording_files / name)
     guesses = celloc.read_poses(recording_files / "init.tum")
-    t_us, poses = guesses.t_us[-2:], guesses.poses[-2:]
+    t_us, poses = guesses.t_us[-3:], guesses.poses[-3:]
     write_tum(Path("init.tum"), celloc.Trajectory(t_us, poses))
     write_tum(Path("lidar.tum"), celloc.Trajectory(t_us, poses @ invert(T_BODY_FORWARD_CAMERA)), "body")
 
@@ -38,10 +38,14 @@ def test_the_examples_run(page, users_folder):
     runs = [command for command in commands(page) if command[0] in ("localize", "track", "inspect")]
     assert runs or blocks(page, "python")
     for command in runs:
-        assert main(command) in (0, NOTHING_TRUSTED), command
+        assert main(command) == 0, command
     names = {}
     for block in blocks(page, "python"):
         exec(block, names)
+        # The method of architecture.md is a toy that trusts nothing, which that page asserts itself.
+        if "estimate" in names and page != "docs/architecture.md":
+            assert names["estimate"].trusted, block
+        assert "outcome" not in names or names["outcome"].any_trusted, block
 
 
 @pytest.mark.parametrize("command", [command for page in PAGES for command in commands(page)], ids=" ".join)
