@@ -48,7 +48,9 @@ def followed(localizer, guess, recording, windows=20, **options):
 
 
 def is_right(estimate, recording):
-    metres, radians = pose_distance(estimate.T_map_camera, recording.truth.at(estimate.t_us))
+    truth = recording.truth
+    # A file's steps count from its first event, so the last is some microseconds past the truth.
+    metres, radians = pose_distance(estimate.T_map_camera, truth.at(min(estimate.t_us, truth.t_us[-1])))
     return estimate.trusted and not is_wrong(metres, np.degrees(radians), WRONG_METRES_INDOORS)
 
 

@@ -23,6 +23,7 @@ _APART_RADIANS = math.radians(8)
 _APART_IN_ERRORS = 1.5
 _ERROR_IN_WRONG_METRES = 1.5
 _OTHER_VIEW_RADIANS = math.radians(30)
+_SAME_SHAPE = 0.94
 _POINTS = 200
 _REACH_RADIANS = math.radians(9)
 _EFFORT = Effort(1, 160, 6)
@@ -37,6 +38,8 @@ class Candidate:
     """How far off it may be on each axis, if it is the right one."""
     depth: float = math.inf
     """Of the scene from there, once that has been rendered."""
+    likeness: float = 0.0
+    """Of a look-alike: the share of the known view's shape that the map has here too."""
 
     @property
     def covariance(self) -> Array:
@@ -50,9 +53,11 @@ class Candidate:
     def others_among(self, candidates: list["Candidate"]) -> list["Candidate"]:
         return [each for each in candidates if not self.stands_for(each.T_map_camera)]
 
-    def sees_other_things_than(self, other: "Candidate") -> bool:
+    def may_be_a_twin_of(self, other: "Candidate") -> bool:
+        """It has the same shape, or shows other things altogether. Otherwise it is the same view, only misplaced."""
         metres, radians = pose_distance(self.T_map_camera, other.T_map_camera)
-        return bool(metres > self.depth or radians > _OTHER_VIEW_RADIANS)
+        same_shape = max(self.likeness, other.likeness) >= _SAME_SHAPE
+        return same_shape or bool(metres > other.depth or radians > _OTHER_VIEW_RADIANS)
 
 
 def distinct(candidates: list[Candidate]) -> list[Candidate]:
@@ -82,4 +87,4 @@ def polished(query: Query, view: Camera, seed: int, candidate: Candidate) -> Can
     best = motions[log_posterior.argmax()]
     depth = scene_depth(keypoints.points[:, 2])
     error_metres = min(candidate.error_metres, _ERROR_IN_WRONG_METRES * wrong_metres(depth))
-    return Candidate(rendered.pose(best), float(scores(best)), error_metres, depth)
+    return Candidate(rendered.pose(best), float(scores(best)), error_metres, depth, candidate.likeness)

@@ -107,8 +107,9 @@ class MapSearch:
         likeness = Likeness(self._localizer.point_map, self.level, region, seen, eye, eye[2] - floor.z, known.depth)
         found = yield from each_of(likeness.best_at, places, _PLACES_IN_A_BATCH)
         best = heapq.nlargest(_LOOK_ALIKES * _POSES_FOR_A_CANDIDATE, chain(*found), key=lambda each: each.share)
+        error_metres = max(likeness.voxel, known.error_metres)
         candidates = [
-            Candidate(self._pose(each.turn @ rotation, each.eye), each.share, max(likeness.voxel, known.error_metres))
+            Candidate(self._pose(each.turn @ rotation, each.eye), each.share, error_metres, likeness=each.share)
             for each in best
         ]
         others = known.others_among(distinct(candidates))
@@ -125,7 +126,8 @@ class MapSearch:
         return Query(self._model.encoders, self._model.settings, window, localizer.point_map, localizer.camera)
 
     def _polished(self, query: Query, view: Camera, candidates: list[Candidate]) -> Sliced[list[Candidate]]:
-        query.event_features(view)  # Once, before the threads ask for them.
+        if candidates:
+            query.event_features(view)  # Once, before the threads ask for them.
         return each_of(partial(polished, query, view, self._localizer.seed), candidates)
 
     def _voted(self, query: Query, places: list[Place], tilt: Tilt, count: int) -> Sliced[list[Candidate]]:

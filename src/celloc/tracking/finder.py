@@ -113,8 +113,6 @@ class Finder:
                     yield from self._catch_up(winner)
                     self._winner = winner
                     return
-            if self._lag_us > _HOPELESSLY_LATE_US:
-                contest.hypotheses = []
 
     def _search_once(self, attempt: int, due_us: int) -> Sliced[tuple[int, Region]]:
         """Search a window that shows motion: the hypotheses' next, or else the newest when it is due."""
@@ -123,18 +121,17 @@ class Finder:
             yield from self._follow()
         t_us = contest.t_us if contest.hypotheses else (yield from self._newest_window(due_us))
         region, tilt = self._plan.region(attempt, t_us), self._tilt(attempt, t_us)
-        # To index a map may take minutes, and the streams cannot be kept for so long.
-        self.working_at_us = None
         if self._progress == WAITING_FOR_MOTION:
             self._progress = SEARCHING
         yield from self._search.prepare(region, tilt)
-        if self._latest[0] > t_us + _CAUGHT_UP_US:
+        # When live, the stream has gone on meanwhile: for minutes, if the map had to be indexed.
+        if self._lag_us > _HOPELESSLY_LATE_US:
             contest.hypotheses = []
+        if not contest.hypotheses:
             t_us = yield from self._newest_window(t_us)
         self.working_at_us = t_us
-        ranking = yield from self._search.search(
-            self._streams.events_between(t_us - WINDOW_US, t_us), region, tilt, self._plan.effort(attempt)
-        )
+        window = self._streams.events_between(t_us - WINDOW_US, t_us)
+        ranking = yield from self._search.search(window, region, tilt, self._plan.effort(attempt))
         yield from contest.enter(ranking, self._latest[0] - t_us > _HURRY_US)
         self._explain()
         if not ranking.places:

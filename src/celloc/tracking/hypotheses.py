@@ -10,7 +10,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.events.packet import WINDOW_US, Events
 from celloc.localizer import Estimate, Localizer
-from celloc.search.candidates import Candidate
+from celloc.search.candidates import Candidate, distinct
 from celloc.search.effort import Sliced, each_of
 from celloc.search.region import Region
 from celloc.search.search import MapSearch, Ranking
@@ -22,7 +22,7 @@ from celloc.tracking.track import Track
 _MOST_FOLLOWED = 4
 # A hypothesis stays in the contest while its score is this share of the best one's.
 _CLOSE_SHARE = 0.85
-# So does one at quite another place, with this share of the score and this share of the matches' log odds.
+# A twin may score less only because it was mapped less well. It stays with these shares of the score and of the fit.
 _TWIN_SHARE = 0.7
 _TWIN_FIT_SHARE = 0.6
 _SCORED_EVERY_US = 2 * WINDOW_US
@@ -79,21 +79,16 @@ class Hypothesis:
             self._weigh(match)
 
     def keeps_up_with(self, leader: "Hypothesis") -> bool:
-        """Near the leader, the scores decide. A place elsewhere may score less only because it was mapped less well."""
         own, best = self.candidate, leader.candidate
-        if own.score >= _CLOSE_SHARE * best.score:
-            return True
-        return _may_be_a_twin(own, best) and (
-            not self.fits or fmean(self.fits) >= _TWIN_FIT_SHARE * fmean(leader.fits or [0])
-        )
+        fits_as_well = not (self.fits and leader.fits) or fmean(self.fits) >= _TWIN_FIT_SHARE * fmean(leader.fits)
+        return _is_close(own, best) or (_is_close_for_a_twin(own, best) and fits_as_well)
 
     def _weigh(self, match: Estimate) -> None:
         is_here = match.T_map_camera is not None and self.candidate.stands_for(match.T_map_camera)
         self.fits.append(_log_odds(fit_of(match) if is_here else 0.0))
         windows = min((match.t_us - self.matched_us) / WINDOW_US, _MOST_WINDOWS_FOR_A_MATCH)
-        self.evidence += windows * float(
-            np.clip(self.fits[-1] - _NEUTRAL_FIT, -_MOST_FROM_A_WINDOW, _MOST_FROM_A_WINDOW)
-        )
+        for_a_window = min(max(self.fits[-1] - _NEUTRAL_FIT, -_MOST_FROM_A_WINDOW), _MOST_FROM_A_WINDOW)
+        self.evidence += windows * for_a_window
         self.fitted_well |= self.evidence > 0
         self.matched_us = match.t_us
 
@@ -112,9 +107,12 @@ class Contest:
         self._places = 1
 
     def enter(self, ranking: Ranking, hurried: bool) -> Sliced[None]:
-        """Follow the best candidates of a search. Hypotheses that it has not found again are dropped."""
+        """Follow the best candidates of a search. Earlier hypotheses, which are at its time, compete with them."""
         earlier = self.hypotheses
-        close = [each for each in ranking.candidates if each.score >= _CLOSE_SHARE * ranking.candidates[0].score]
+        self.t_us = ranking.t_us
+        rescored = yield from self._search.scored(self._window, [each.candidate for each in earlier])
+        ranked = distinct(rescored + ranking.candidates)
+        close = [each for each in ranked if _is_close(each, ranked[0])]
         all_are_followed = len(close) <= _MOST_FOLLOWED
         self.hypotheses = []
         for candidate in close:
@@ -165,7 +163,7 @@ class Contest:
     def _challenge(self, leader: Hypothesis, region: Region) -> Sliced[None]:
         (own,) = yield from self._search.scored(self._window, [leader.candidate])
         others = yield from self._search.look_alikes(self._window, own, region)
-        rivals = [each for each in others if each.score >= _CLOSE_SHARE * own.score or _may_be_a_twin(each, own)]
+        rivals = [each for each in others if _is_close(each, own) or _is_close_for_a_twin(each, own)]
         entered = [self._new_hypothesis(rival, self.t_us) for rival in rivals[: _MOST_FOLLOWED - 1]]
         leader.scores = [own.score]
         leader.challenged = True
@@ -195,24 +193,26 @@ class Contest:
     def _drop_the_beaten(self) -> None:
         ranked = sorted(self.hypotheses, key=lambda each: -each.candidate.score)
         kept: list[Hypothesis] = []
-        lost_a_good_one = False
+        lost_a_twin = False
         for hypothesis in ranked:
             if any(each.candidate.stands_for(hypothesis.candidate.T_map_camera) for each in kept):
                 continue
             if hypothesis.evidence > _REFUTED and hypothesis.keeps_up_with(ranked[0]):
                 kept.append(hypothesis)
-            else:
-                lost_a_good_one |= hypothesis.fitted_well and ranked[0].candidate.sees_other_things_than(
-                    hypothesis.candidate
-                )
+            elif hypothesis.fitted_well and hypothesis.candidate.may_be_a_twin_of(ranked[0].candidate):
+                lost_a_twin = True
         # A track may also fail at the right place, so only another search can rule out a place that has fitted well.
         for hypothesis in kept:
-            hypothesis.unrivalled &= not lost_a_good_one
+            hypothesis.unrivalled &= not lost_a_twin
         self.hypotheses = kept
 
 
-def _may_be_a_twin(rival: Candidate, leader: Candidate) -> bool:
-    return rival.score >= _TWIN_SHARE * leader.score and leader.sees_other_things_than(rival)
+def _is_close(rival: Candidate, leader: Candidate) -> bool:
+    return rival.score >= _CLOSE_SHARE * leader.score
+
+
+def _is_close_for_a_twin(rival: Candidate, leader: Candidate) -> bool:
+    return rival.score >= _TWIN_SHARE * leader.score and rival.may_be_a_twin_of(leader)
 
 
 def _log_odds(probability: float) -> float:
