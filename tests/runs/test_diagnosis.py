@@ -123,7 +123,10 @@ def test_frames_of_noise_are_not_blamed_on_the_poses(tmp_path):
     method = yard.Knowing()
     method.truth = lambda _: None
     (advice,) = yard.localize(tmp_path, T_US, GOOD, method, windows=speckle).advice
-    assert "6 have no events or only noise" in advice
+    assert "6 have no events or only noise" in advice and "clock" in advice
+    frames = [Frame(celloc.Estimate(t_us, "coasting")) for t_us in T_US]
+    (advice,) = yard.scripted_track(tmp_path, frames, windows=speckle).advice
+    assert "stood still" in advice and "clock" not in advice
 
 
 @pytest.mark.parametrize("with_odometry", [False, True])

@@ -7,6 +7,7 @@ import pytest
 
 import celloc
 from celloc.formats.calibration.kalibr import write_camera
+from celloc.formats.events.dsec import write_events
 from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert, pose_distance
 from celloc.methods.checkpoint import BEST, SHIPPED_MODEL
@@ -75,3 +76,12 @@ def test_a_track_refines_a_wrong_calibration_too(recording, recording_files, tmp
     assert "% too long" in str(outcome) and "sigma allows for it" not in str(outcome)
     assert np.median(outcome.results.errors[:, 0]) < 0.1
     assert (outcome.results.errors < 3 * outcome.results.sigmas)[outcome.results.trusted].all()
+
+
+def test_mirrored_events_are_not_trusted_and_are_diagnosed(localize, recording, recording_files, tmp_path):
+    last_x = recording.camera.width - 1
+    packets = celloc.read_events(recording_files / "events.h5").packets()
+    write_events(tmp_path / "mirrored.h5", (celloc.Events(p.t_us, last_x - p.x, p.y, p.on) for p in packets))
+    outcome = localize(events=tmp_path / "mirrored.h5")
+    assert not outcome.any_trusted
+    assert "mirrored left to right" in str(outcome)

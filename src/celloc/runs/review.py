@@ -67,12 +67,18 @@ def _failure_advice(job: Job, localizer: Localizer, results: Results) -> list[st
         if probes:
             advice.append(diagnose(localizer, probes, job.init_error, job.inputs, trusted / solvable))
     if solvable < _FEW_TRUSTED * len(results):
-        advice.append(
-            f"Of {len(looked_at)} untrusted frames that were looked at, {len(looked_at) - len(moving)} have no events "
-            "or only noise. Either the camera stood still, or their times are not on the recording's clock: compare "
-            "the spans with celloc inspect."
-        )
+        advice.append(_silence_advice(job, len(looked_at) - len(moving), len(looked_at)))
     return advice
+
+
+def _silence_advice(job: Job, silent: int, looked_at: int) -> str:
+    finding = f"Of {looked_at} untrusted frames that were looked at, {silent} have no events or only noise."
+    if not job.solves_each_guess:
+        return f"{finding} The camera stood still or was covered."
+    return (
+        f"{finding} Either the camera stood still, or the guesses' times are not on the recording's clock: compare the "
+        "spans with celloc inspect."
+    )
 
 
 def _guessed_probes(job: Job, results: Results, frames: list[int]) -> list[Probe]:
