@@ -128,7 +128,7 @@ def dat(path, events):
     path.write_bytes(header + b"\x0c\x08" + np.column_stack([events.t_us, address]).astype("<u4").tobytes())
 
 
-def aedat4(path, streams, compression=1, table=True):
+def aedat4(path, streams, compression=1, table=True, packet_events=5000):
     pack = {0: bytes, 1: lz4.frame.compress, 3: zstd.compress}[compression]
 
     def vector_table(identifier, count, body):
@@ -140,9 +140,10 @@ def aedat4(path, streams, compression=1, table=True):
     xml = f'<dv version="2.0"><node name="outInfo">{nodes}</node></dv>'.encode()
     body, entries, start = b"", [], 18 + 45 + len(xml)
     for stream, events in enumerate(streams):
-        for first in range(0, len(events), 5000):
-            part = events[first : first + 5000]
-            data = vector_table(b"EVTS", len(part), b"".join(struct.pack("<qhhB3x", *row) for row in rows_of(part)))
+        for first in range(0, len(events), packet_events):
+            part = events[first : first + packet_events]
+            rows = np.rec.fromarrays([part.t_us, part.x, part.y, part.on], "<i8,<i2,<i2,<u4")
+            data = vector_table(b"EVTS", len(part), rows.tobytes())
             entries.append((start + len(body) + 8, stream, len(data), len(part), *part.t_us[[0, -1]].tolist()))
             body += struct.pack("<ii", stream, len(data)) + data
     header = struct.pack(
