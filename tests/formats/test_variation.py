@@ -78,3 +78,15 @@ def test_a_failed_formula_is_not_a_comment(tmp_path, cell, row):
     (tmp_path / "poses.csv").write_text("".join(lines))
     with pytest.raises(celloc.InputError, match=f"Line {row + 1} "):
         celloc.read_poses(tmp_path / "poses.csv")
+
+
+def test_a_row_of_units_under_the_header_is_followed(tmp_path):
+    (tmp_path / "mount.csv").write_text("qw,qx,qy,qz,x,y,z\n,,,,mm,mm,mm\n1,0,0,0,100,\N{MINUS SIGN}200,0\n", "utf-8")
+    assert np.allclose(celloc.read_extrinsic(tmp_path / "mount.csv")[:3], np.c_[np.eye(3), [0.1, -0.2, 0]])
+    (tmp_path / "cloud.csv").write_text("z;y;x\ncm;cm;cm\n100;200;300\n")
+    assert celloc.read_map(tmp_path / "cloud.csv").points().tolist() == [[3, 2, 1]]
+
+
+def test_a_name_that_begins_with_a_digit_is_still_a_name(tmp_path):
+    (tmp_path / "poses.csv").write_text("time,frame,x,y,z,qx,qy,qz,qw\n1,3d_map,1,2,3,0,0,0,1\n")
+    assert celloc.read_poses(tmp_path / "poses.csv").poses[0, :3, 3].tolist() == [1, 2, 3]

@@ -17,7 +17,6 @@ _SIGNATURES = {
     "events.aedat4": rb"#!AER-DAT",
     "bags": rb"#ROSBAG|\x89MCAP|SQLite format 3|rosbag2_bagfile_information",
     "calibration.documents": rb"\s*(<\?xml|<opencv_storage|%YAML)",
-    "poses.frames_csv": rb'(?i)(.*\n){0,8}"?time"?[,;\t|] *"?status"?[,;\t|]',
     "model": rb"(?s).{4}\0\0\0\0\{\"",
 }
 _SUFFIXES = {
@@ -26,6 +25,7 @@ _SUFFIXES = {
     "clouds.kitti_scan": (".bin",),
     "calibration.documents": (".yaml", ".yml", ".json"),
 }
+_FRAMES_COLUMNS = {b"time", b"status", b"reason", b"tx", b"qw"}
 _TILE_SUFFIXES = (".ply", ".pcd", ".las", ".laz")
 _BAG_NAME = re.compile(r"[^.].*\.(bag(\.active)?|(db3|mcap)(\.zstd)?)", re.IGNORECASE)
 _BINARY_SUFFIXES = (".h5", ".hdf5", ".npy", ".aedat4", ".bag", ".mcap", ".db3", *_TILE_SUFFIXES)
@@ -64,6 +64,8 @@ def format_module(path: Path, kind: Kind | None) -> str:
     for module, signature in _SIGNATURES.items():
         if re.match(signature, head):
             return module
+    if not binary and any(set(re.findall(rb"\w+", line)) >= _FRAMES_COLUMNS for line in head.lower().splitlines()):
+        return "poses.frames_csv"
     if binary and head.startswith(b"% "):
         return "events.prophesee"
     for module, suffixes in _SUFFIXES.items():

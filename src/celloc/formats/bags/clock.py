@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from celloc.arrays import Array
+from celloc.arrays import Array, compiled
 from celloc.events.packet import Events
 from celloc.formats.bags.packets import EventMessage
 from celloc.formats.events.evt import EVT3_PERIOD_US
@@ -106,11 +106,26 @@ def ros_times(sensor_us: Array, own: Reading, around: Sequence[Reading]) -> Arra
     corrections = {each.ros_us: _unwrapped(np.array(each.offset_us), own) - own.offset_us for each in around}
     # A reading that is far from theirs lies beyond a reset of one of the clocks.
     known = sorted((time - change, change) for time, change in corrections.items() if abs(change) < MAX_DRIFT_US)
-    roughly = sensor_us + own.offset_us
     if not known:
-        return roughly
+        return sensor_us + own.offset_us
     times, changes = np.array(known).T
-    return roughly + np.rint(np.interp(roughly, times, changes)).astype(np.int64)
+    ros_us = np.empty_like(sensor_us)
+    _add_interpolated(ros_us, sensor_us, own.offset_us, np.ascontiguousarray(times), np.ascontiguousarray(changes))
+    return ros_us
+
+
+@compiled
+def _add_interpolated(ros_us: Array, sensor_us: Array, offset_us: int, times: Array, changes: Array) -> None:
+    """`np.interp` with its casts and sums takes as long as decoding the events."""
+    slopes = np.zeros(len(times))
+    for k in range(len(times) - 1):
+        slopes[k] = (changes[k + 1] - changes[k]) / max(times[k + 1] - times[k], 1)
+    for i in range(len(sensor_us)):
+        roughly = sensor_us[i] + offset_us
+        k = len(times) - 1
+        while k and roughly < times[k]:
+            k -= 1
+        ros_us[i] = roughly + changes[k] + round(slopes[k] * max(roughly - times[k], 0))
 
 
 def _unwrapped(offsets_us: Array, like: Reading) -> Array:

@@ -157,7 +157,7 @@ class BagRecording(EventRecording):
     def _decode(self, block: int) -> _Decoded:
         messages = self._messages(block, block + 1)
         pieces = list(map(self._decoder_for(block).decode, messages))
-        events = Events.concatenate(pieces)
+        events = Events.concatenate(pieces) if len(pieces) > 1 else pieces[0]
         strays = self._find_strays(block, events.t_us)
         if strays is not None:
             self._count_strays(block, int(strays.sum()))

@@ -15,7 +15,7 @@ class Fields:
     def __init__(self, data: bytes, is_ros1: bool) -> None:
         if not is_ros1 and data[:2] != _LITTLE_ENDIAN_CDR:
             raise ValueError("a message is not little-endian CDR")
-        self._data = data
+        self._data = memoryview(data)
         self._aligned = not is_ros1
         self._place = _PREAMBLE_BYTES
 
@@ -38,9 +38,9 @@ class Fields:
         return values
 
     def text(self) -> str:
-        return self.take(self.number("I")).rstrip(b"\0").decode(errors="replace")
+        return bytes(self.take(self.number("I"))).rstrip(b"\0").decode(errors="replace")
 
-    def take(self, size: int) -> bytes:
+    def take(self, size: int) -> memoryview:
         self._place += size
         if self._place > len(self._data):
             raise ValueError("a message is shorter than its fields")

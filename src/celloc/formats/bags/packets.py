@@ -33,7 +33,7 @@ class EventMessage:
     """Still encoded. `stamp_us` is its header's time and `received_us` that of its arrival; 0 stands for unknown."""
 
     encoding: str
-    data: bytes
+    data: bytes | memoryview
     size: tuple[int, int] | None = None
     time_base_ns: int = 0
     stamp_us: int = 0
@@ -50,6 +50,7 @@ class EventMessage:
     @classmethod
     def parse(cls, serialized: bytes, type_name: str, received_us: int = 0, is_ros1: bool = False) -> "EventMessage":
         """From the bytes that a bag stores, or that rclpy hands to a subscription with `raw=True`."""
+        data: bytes | memoryview
         with decoding("bag"):
             fields = Fields(serialized, is_ros1)
             stamp_ns, frame_id = fields.header()
@@ -105,13 +106,13 @@ def holds_events(type_name: str) -> bool:
     return type_name.endswith(("/EventArray", "/EventPacket"))
 
 
-def _array_records(fields: Fields, encoding: str) -> bytes:
+def _array_records(fields: Fields, encoding: str) -> bytes | memoryview:
     size = fields.number("I") * _ARRAY_RECORDS[encoding].itemsize
     if encoding == ROS1_ARRAY or not size:
         return fields.take(size)
     # CDR aligns each field, not each record. So the first event has no gap after its pixel, and the last no end.
     pixel, gap, end = fields.take(4), bytes(2), bytes(1)
-    return b"".join([pixel, gap, fields.take(size - len(pixel + gap + end)), end])
+    return b"".join([pixel, gap, fields.take(size - len(pixel) - len(gap) - len(end)), end])
 
 
 def _decode_array(message: EventMessage) -> Events:

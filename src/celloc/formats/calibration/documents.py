@@ -15,6 +15,8 @@ from celloc.formats.parts import Address, Kind, Part, decoding
 
 MAX_BYTES = 1 << 20
 _MAX_VALUES = 1_000_000
+# OpenCV's first line, a comment in JSON, and a fence copied from a README.
+_NOT_YAML = re.compile(r"(?m)^ *(%YAML|//|```).*")
 
 
 class _Loader(yaml.SafeLoader):
@@ -39,13 +41,14 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
 def load_document(path: Path, any_size: bool = False) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES and not any_size:
         raise InputError("It is over 1 MB, too large for a calibration. Check that this is the right file.")
-    text = path.read_text("utf-8-sig", errors="replace").replace("\t", "  ")
+    text = path.read_text("utf-8-sig", errors="replace").replace("\t", "  ").replace("\N{NO-BREAK SPACE}", " ")
     if text.lstrip().startswith("<"):
         with decoding("XML"):
             document = _xml_value(ElementTree.fromstring(text.strip()))
     else:
-        # OpenCV's first line is not YAML, and its older releases leave out the space after a colon.
-        text = re.sub(r"(?m)^( *[\w.]+):(?=[-\d\[])", r"\1: ", re.sub(r"(?m)^\s*%YAML.*", "", text))
+        text = _NOT_YAML.sub("", text)
+        # OpenCV's older releases leave out the space after a colon.
+        text = re.sub(r"(?m)^( *[\w.]+):(?=[-\d\[])", r"\1: ", text)
         with decoding("YAML"):
             document = next((found for found in yaml.load_all(text, _Loader) if found is not None), None)
             _check_size(document)

@@ -91,7 +91,7 @@ def check_calibrated(values: Array, coefficients: Array, size: Any, source: str)
 
 def lens_named(word: object) -> Lens | None:
     """Many tools put "pinhole" before the lens's name."""
-    if not word:
+    if not word or not plain(word):
         return None
     name = plain(word).removeprefix("pinhole")
     return next((lens for lens, names in _LENS_NAMES.items() if re.fullmatch(names, name)), None)

@@ -1,5 +1,6 @@
 """Points in text: XYZ, PTS, and any table whose header names x, y and z."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,10 +18,11 @@ def read_points(table: TextTable) -> Iterator[Array]:
 
 def _records(table: TextTable) -> Iterator[Records]:
     names = _names(table)
+    scales = [table.metres_per_unit(column) for column in range(table.width)]
     found = 0
     for rows in table.chunks():
         found += len(rows)
-        yield dict(zip(names, rows.T, strict=False))
+        yield dict(zip(names, (rows * scales).T, strict=False))
     if len(table.leading) == 1 and found < table.leading[0] < np.inf:
         raise cut_short(int(table.leading[0]), found, "points")
 
@@ -32,4 +34,4 @@ def _names(table: TextTable) -> list[str]:
     if not table.names:
         return usual_names(table.first_rows)
     axes = axes or dict(enumerate("xyz"))
-    return [axes.get(column, name) for column, name in enumerate(table.names)]
+    return [axes.get(column, re.split(r"\s*[(\[]", name)[0]) for column, name in enumerate(table.names)]

@@ -133,7 +133,7 @@ class Encoding:
 
     name: str
     word_bytes: int
-    words: Callable[[bytes], Array]
+    words: Callable[[bytes | memoryview], Array]
     loop: Callable[..., int]
     time_shift_us: Callable[[int], int] = lambda high: high << 6
 
@@ -175,11 +175,11 @@ class Decoder:
         self.state[[_LOW, _HIGH]] = 0
         self.state[_KEEPS_LOW] = 1
 
-    def skip(self, data: bytes) -> Census:
+    def skip(self, data: bytes | memoryview) -> Census:
         count = self._encoding.loop(self._encoding.words(data), self.state, *self._size, *_columns(0))
         return Census(count, *self.state[_FIRST_US:].tolist())
 
-    def decode(self, data: bytes, count: int | None = None) -> Events:
+    def decode(self, data: bytes | memoryview, count: int | None = None) -> Events:
         """`count`, if it is known from `skip`, saves a guess."""
         words = self._encoding.words(data)
         before = self.state.copy()

@@ -1,8 +1,10 @@
 """A run's own `frames.csv`, of which only the trusted rows are poses."""
 
 import csv
+import re
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from celloc.formats.parts import Address, Kind, Part, decoding
 from celloc.formats.poses.checked import from_quaternions, trajectory_from
 from celloc.formats.times import microseconds
 from celloc.geometry.trajectory import Trajectory
+from celloc.localizer import Status
 
 _COLUMNS = ("time", "tx", "ty", "tz", "qx", "qy", "qz", "qw")
 
@@ -22,15 +25,18 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
 def _trusted_poses(path: Path) -> Trajectory:
     trusted, untrusted_times = [], []
     lines = path.read_text("utf-8-sig", errors="replace").lower().splitlines()
-    header = next(index for index, line in enumerate(lines) if "status" in line and "time" in line)
-    delimiter = max(",;\t|", key=lines[header].count)
     with decoding("frames.csv"):
-        rows = csv.DictReader(lines[header:], delimiter=delimiter, restval="", skipinitialspace=True)
-        for row in rows:
-            if row["status"].strip() == "ok":
-                trusted.append([_number(row[name]) for name in _COLUMNS])
-            elif row["status"].strip():
-                untrusted_times.append(_number(row["time"]))
+        header = next(index for index, line in enumerate(lines) if "status" in line and "qw" in line)
+        rows = csv.reader(lines[header:], delimiter=max(",;\t|", key=lines[header].count), skipinitialspace=True)
+        names = [name.strip() for name in next(rows)]
+        for cells in rows:
+            row = dict(zip(names, map(str.strip, cells), strict=False))
+            if row.get("status") == "ok":
+                trusted.append([_number(row, name) for name in _COLUMNS])
+            elif row.get("status") in get_args(Status):
+                untrusted_times.append(_number(row, "time"))
+            elif row.get("status") and re.search(r"\d", row.get("time", "")):
+                raise InputError(f"The status {row['status'][:40]!r} is none that celloc writes. Correct it.")
     if not trusted:
         raise InputError("None of its rows has the status ok, so it holds no trusted pose. Give other poses.")
     values = np.array(trusted)
@@ -41,6 +47,10 @@ def _trusted_poses(path: Path) -> Trajectory:
     return replace(poses, gaps=poses.gaps | (np.diff(rows_before) > 0))
 
 
-def _number(cell: str) -> float:
-    """A spreadsheet may have saved it with a decimal comma."""
-    return float(cell.replace(",", "."))
+def _number(row: dict[str, str], name: str) -> float:
+    cell = row.get(name, "")
+    try:
+        # A spreadsheet may have saved it with a decimal comma.
+        return float(cell.replace(",", "."))
+    except ValueError:
+        raise InputError(f"A row has {cell[:40]!r} for {name}, which is not a number. Correct it.") from None

@@ -27,7 +27,6 @@ from celloc.geometry.trajectory import Trajectory
 # From the most telling, since a row of odometry has several x.
 _POSITIONS = (r"position|translation", r"t|p|pos|trans|p_\w+", "")
 _QUATERNION = r"q|r|quat|quaternion|orientation|rot|rotation|q_\w+"
-_METRES_IN = {"mm": 1e-3, "cm": 1e-2}
 _MATRIX_NUMBERS = 12
 _TRANSFORM_SHAPES = ((4, 4), (3, 4), (1, 16), (1, 12), (1, 7))
 # EuRoC's poses come at up to 2 kHz.
@@ -72,7 +71,7 @@ def looks_like_poses(table: TextTable) -> bool:
     layout = _layout(table)
     if layout and layout.time.column in layout.position + layout.rotation:
         return len(table.first_rows) > 1
-    if table.path.suffix.lower() == ".tum" or table.vector(_QUATERNION, "w"):
+    if table.path.suffix.lower() == ".tum" or _names_quaternion(table):
         return True
     if layout and layout.form != "quaternion":
         return True
@@ -94,7 +93,7 @@ def read_poses(table: TextTable, address: Address) -> Trajectory:
     layout = _layout(table)
     if layout is None or layout.time.column in layout.position + layout.rotation:
         raise InputError(
-            f"Its {table.width} columns of numbers are not a time, a position and a rotation. "
+            f"Its {table.width} columns of numbers{_listed(table)} are not a time, a position and a rotation. "
             "Give TUM (time tx ty tz qx qy qz qw), KITTI (12 numbers), or a header that names the columns."
         )
     rows = table.rows()
@@ -104,7 +103,7 @@ def read_poses(table: TextTable, address: Address) -> Trajectory:
 
 def looks_like_transform(table: TextTable) -> bool:
     rows = table.first_rows
-    if len(rows) == 1 and _named_layout(table):
+    if len(rows) == 1 and (_named_layout(table) or _names_quaternion(table)):
         return True
     # Four events or points have this shape too.
     return rows.shape in _TRANSFORM_SHAPES and (
@@ -117,15 +116,19 @@ def read_transform(table: TextTable) -> Array:
     rows = table.first_rows
     if len(rows) == 1 and (layout := _named_layout(table)):
         return _poses(table, layout, rows)[0]
-    if rows.shape not in _TRANSFORM_SHAPES or table.vector(_QUATERNION, "w"):
+    if rows.shape not in _TRANSFORM_SHAPES or _names_quaternion(table):
         raise InputError("It is not one transform. Give a 4x4 or 3x4 matrix, or one row of tx ty tz qx qy qz qw.")
     return from_quaternions(rows[:, :3], rows[:, 3:])[0] if table.width == 7 else matrix_pose(rows)
+
+
+def _listed(table: TextTable) -> str:
+    return f" ({', '.join(table.names)[:200]})" if table.names else ""
 
 
 def _layout(table: TextTable) -> _Layout | None:
     if layout := _named_layout(table):
         return layout
-    if table.vector(_QUATERNION, "w"):
+    if _names_quaternion(table):
         return None
     layout, rows = _BY_WIDTH.get(table.width), table.first_rows
     if layout is _FAST_LIO and not shows_gravity(rows[:, -3:]):
@@ -159,6 +162,11 @@ def _named_layout(table: TextTable) -> _Layout | None:
     )
 
 
+def _names_quaternion(table: TextTable) -> bool:
+    """Even a part of one."""
+    return bool(table.vector(_QUATERNION, "w") or table.vector("q|orientation", "x"))
+
+
 def _bare_quaternion(names: list[str]) -> list[int]:
     """As in the header `time x y z w x y z`."""
     if names[-7:] == list("xyzwxyz"):
@@ -167,9 +175,8 @@ def _bare_quaternion(names: list[str]) -> list[int]:
 
 
 def _poses(table: TextTable, layout: _Layout, rows: Array) -> Array:
-    positions, rotations = rows[:, layout.position], rows[:, layout.rotation]
-    if table.names and (unit := re.search(r"[(\[]\s*(mm|cm)\b", table.names[layout.position[0]])):
-        positions = positions * _METRES_IN[unit[1]]
+    positions = rows[:, layout.position] * table.metres_per_unit(layout.position[0])
+    rotations = rows[:, layout.rotation]
     if layout.form == "quaternion":
         return from_quaternions(positions, rotations)
     if layout.form == "rotation vector":
