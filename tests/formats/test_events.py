@@ -109,6 +109,21 @@ def test_a_unit_can_be_stated(tmp_path):
     assert read_events(f"{tmp_path}/a.npz#ns,640x480").span_us == (EVENTS.t_us[0], EVENTS.t_us[-1])
 
 
+@pytest.mark.parametrize("name", ["plain.h5", "metavision.csv"])
+def test_nanoseconds_from_zero_are_not_taken_for_microseconds(name, tmp_path):
+    events = EVENTS[::5]
+    EVENT_WRITERS[name](tmp_path / name, Events(1000 * events.t_us, events.x, events.y, events.on))
+    with pytest.raises(InputError, match="smaller unit.*#ns"):
+        read_events(tmp_path / name)
+    assert read_events(f"{tmp_path / name}#ns").span_us == (events.t_us[0], events.t_us[-1])
+
+
+def test_times_that_float32_has_rounded_are_refused(tmp_path):
+    np.save(tmp_path / "a.npy", (writers.xytp(EVENTS[:100]) + [0, 0, 50_000, 0]).astype(np.float32))
+    with pytest.raises(InputError, match="float32.*3.91 ms"):
+        read_events(tmp_path / "a.npy")
+
+
 def test_slight_disorder_is_sorted_and_a_reset_clock_is_refused(tmp_path):
     jitter = np.random.default_rng(0).integers(-2000, 2000, len(EVENTS))
     events = Events(EVENTS.t_us + jitter, EVENTS.x, EVENTS.y, EVENTS.on)

@@ -33,8 +33,7 @@ def describe(path: FileName) -> Facts:
         if not everything:
             others = "".join(f" {each['name']} is {each['format']}." for each in unread[:_MAX_NAMED])
             raise InputError(f"It holds no events, map, camera, poses or IMU in a known layout.{others} Check it.")
-        ranked = sorted(named(listed, address.name), key=lambda part: (get_args(Kind).index(part.kind), not part.usual))
-        part = ranked[0]
+        part = min(named(listed, address.name), key=lambda each: (get_args(Kind).index(each.kind), not each.usual))
         facts: Facts = {"kind": part.kind, "format": part.format} | ({"name": part.name} if part.name else {})
         facts |= _facts(part, address)
         if len(everything) > 1:
@@ -67,10 +66,12 @@ def _facts(part: Part, address: Address) -> Facts:
 
 def _events(recording: EventRecording) -> Facts:
     first, last = recording.span_us
-    count, on, right, bottom = 0, 0, 0, 0
+    count = on = right = bottom = 0
     for block in filter(len, progress(recording.blocks(), "Counting events", unit="block")):
-        count, on = count + len(block), on + int(np.count_nonzero(block.on))
-        right, bottom = max(right, int(block.x.max())), max(bottom, int(block.y.max()))
+        count += len(block)
+        on += int(np.count_nonzero(block.on))
+        right = max(right, int(block.x.max()))
+        bottom = max(bottom, int(block.y.max()))
     facts = {"count": count, "on": on, "t_start_us": first, "t_end_us": last, "x_max": right, "y_max": bottom}
     if recording.stray_count:
         facts["strays"] = recording.stray_count
@@ -123,8 +124,9 @@ def _scans(scans: Scans) -> Facts:
     return facts | {"point_times": has_times, "with_intensity": has_intensity}
 
 
-def _camera(calibration: Intrinsics, size: tuple[int, int] | None) -> Facts:
-    optics, size = calibration.optics, calibration.size or size
+def _camera(found: Intrinsics, size: tuple[int, int] | None) -> Facts:
+    optics = found.optics
+    size = found.size or size
     facts: Facts = {"width": size[0], "height": size[1]} if size else {}
     facts |= dict(zip(("fx", "fy", "cx", "cy"), optics.intrinsics.tolist(), strict=True))
     return facts | {"lens": optics.lens, "distortion": list(optics.distortion)}

@@ -1,5 +1,6 @@
 """Which format a file is in. Its first bytes decide; its suffix matters only where a format has no signature."""
 
+import codecs
 import importlib
 import re
 from pathlib import Path
@@ -25,6 +26,8 @@ _SUFFIXES = {
     "clouds.kitti_scan": (".bin",),
     "calibration.documents": (".yaml", ".yml", ".json"),
 }
+_HEAD_BYTES = 4096
+_LEAST_YAML_KEYS = 4
 _FRAMES_COLUMNS = {b"time", b"status", b"reason", b"tx", b"qw"}
 _TILE_SUFFIXES = (".ply", ".pcd", ".las", ".laz")
 _BAG_NAME = re.compile(r"[^.].*\.(bag(\.active)?|(db3|mcap)(\.zstd)?)", re.IGNORECASE)
@@ -48,28 +51,20 @@ def bag_paths(folder: Path) -> list[Path]:
 
 
 def format_module(path: Path, kind: Kind | None) -> str:
+    """The name, under `celloc.formats`, of the module that reads it."""
     if path.is_dir():
         return "clouds.tiles" if (kind == "map" or not bag_paths(path)) and tile_paths(path) else "bags"
-    if path.exists() and not path.is_file():
-        raise InputError("It is a pipe or a device. Save its contents to a file first.")
-    with path.open("rb") as file:
-        head = file.read(4096).removeprefix(b"\xef\xbb\xbf")
-    if not head.strip():
-        raise InputError("The file is empty. Copy or export it again.")
-    if head.startswith(b"version https://git-lfs"):
-        raise InputError("It is a Git LFS pointer, not the data. Run 'git lfs pull'.")
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")) and path.suffix.lower() != ".bin":
-        raise InputError("It is UTF-16 text. Save it as UTF-8.")
-    suffix, binary = path.suffix.lower(), re.search(rb"[\0-\x08\x0e-\x19]", head)
+    head = _head(path)
     for module, signature in _SIGNATURES.items():
         if re.match(signature, head):
             return module
-    if not binary and any(set(re.findall(rb"\w+", line)) >= _FRAMES_COLUMNS for line in head.lower().splitlines()):
-        return "poses.frames_csv"
-    if binary and head.startswith(b"% "):
+    suffix = path.suffix.lower()
+    is_binary = re.search(rb"[\0-\x08\x0e-\x19]", head)
+    if is_binary and head.startswith(b"% "):
         return "events.prophesee"
     for module, suffixes in _SUFFIXES.items():
-        if suffix in suffixes and (binary or suffix != ".dat"):
+        # Tables of text are often called .dat too.
+        if suffix in suffixes and (is_binary or suffix != ".dat"):
             return module
     if path.name.lower().endswith((".db3.zstd", ".mcap.zstd")):
         return "bags"
@@ -77,8 +72,28 @@ def format_module(path: Path, kind: Kind | None) -> str:
         raise InputError("It is a compressed archive. Unpack it first.")
     if suffix in _BINARY_SUFFIXES:
         raise InputError(f"It does not begin as a {suffix} file does, so it is damaged or misnamed. Copy it again.")
-    if binary:
+    if is_binary:
         raise InputError("Its format is not one that celloc reads. 'celloc inspect --help' lists those.")
+    return _text_module(head)
+
+
+def _head(path: Path) -> bytes:
+    if path.exists() and not path.is_file():
+        raise InputError("It is a pipe or a device. Save its contents to a file first.")
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+    if not head.strip():
+        raise InputError("The file is empty. Copy or export it again.")
+    if head.startswith(b"version https://git-lfs"):
+        raise InputError("It is a Git LFS pointer, not the data. Run 'git lfs pull'.")
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and path.suffix.lower() != ".bin":
+        raise InputError("It is UTF-16 text. Save it as UTF-8.")
+    return head
+
+
+def _text_module(head: bytes) -> str:
+    if any(set(re.findall(rb"\w+", line)) >= _FRAMES_COLUMNS for line in head.lower().splitlines()):
+        return "poses.frames_csv"
     keys = re.findall(rb"(?m)^[ \t]*[A-Za-z_]\w*:(?:\s|$)", head)
-    is_yaml = len(keys) > 3 and not re.search(rb"(?m)^-?\d", head)
-    return "calibration.documents" if is_yaml else "containers.text"
+    has_rows = re.search(rb"(?m)^-?\d", head)
+    return "calibration.documents" if len(keys) >= _LEAST_YAML_KEYS and not has_rows else "containers.text"

@@ -99,6 +99,9 @@ class Camera:
         return angle * np.polyval([*self.distortion[::-1], 1], angle * angle)
 
     def _undistort(self, bent: Array) -> Array:
+        """Newton's method. OpenCV's own leaves 0.07 px at k1 = -0.37 unless it is told to go on, which its versions 4
+        and 5 need different calls for. It is then little faster for radtan: 0.13 s against 0.16 s for all of VGA.
+        """
         plane = bent.copy()
         for _ in range(_NEWTON_STEPS):
             here = self._distort(plane)

@@ -22,7 +22,9 @@ MAX_DRIFT_US = 500_000
 _LEAST_DELAYED = 0.1
 _SAME_CLOCK_US = 1000
 _LIVE_MEMORY_US = 2_000_000
-_LIVE_READINGS = 200
+# Once there are a few readings, one in 10 ms is enough.
+_FEW_READINGS = 20
+_READING_STEP_US = 10_000
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class SensorClock:
             sensor_step = reading.sensor_us - readings[-1].sensor_us
             if min(sensor_step, reading.ros_us - readings[-1].ros_us) < -MAX_DRIFT_US:
                 readings.clear()
-            elif len(readings) > _LIVE_READINGS // 10 and sensor_step < _LIVE_MEMORY_US / _LIVE_READINGS:
+            elif len(readings) > _FEW_READINGS and sensor_step < _READING_STEP_US:
                 return
         readings.append(reading)
         while reading.sensor_us - readings[0].sensor_us > _LIVE_MEMORY_US:

@@ -55,10 +55,9 @@ class McapFile:
             channel.topic: self._type_of(channel) for channel in self._channels.values() if channel.id in used
         }
         self._runs.sort(key=lambda run: run.first_ns)
-        self.span_ns = (
-            min((run.first_ns for run in self._runs), default=0),
-            1 + max((run.last_ns for run in self._runs), default=0),
-        )
+        first_ns = min((run.first_ns for run in self._runs), default=0)
+        last_ns = max((run.last_ns for run in self._runs), default=0)
+        self.span_ns = first_ns, last_ns + 1
 
     def messages(self, topic: str, start_ns: int, end_ns: int) -> Iterator[Message]:
         wanted = {channel.id for channel in self._channels.values() if channel.topic == topic}
@@ -105,7 +104,7 @@ class McapFile:
                 index.message_end_time,
             )
             for index in summary.chunk_indexes
-            if index.message_end_time
+            if index.message_end_time or index.message_index_offsets
         ]
         counts = summary.statistics.channel_message_counts
         return {channel for channel in self._channels if counts.get(channel) or not counts}

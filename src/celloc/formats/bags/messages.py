@@ -22,6 +22,7 @@ POSE_TYPES = (
     "geometry_msgs/msg/PoseWithCovarianceStamped",
     "geometry_msgs/msg/TransformStamped",
 )
+_NEAR_ZERO_NS = 60 * 10**9
 
 
 def parsed(bag: Bag, topic: str, data: bytes) -> Any:
@@ -48,8 +49,8 @@ def true_times(stamps_ns: list[int], received_ns: list[int]) -> tuple[Array, Arr
     if len(times) > 1 and (times == times[0]).all():
         times = np.array(received_ns, np.int64)
     # A stamp of zero is one that was not set, unless the clock starts there.
-    is_set = (times != 0) | (np.min(times, where=times != 0, initial=np.iinfo(np.int64).max) < 60 * 10**9)
-    if not is_set.any():
+    is_set = times != 0
+    if not is_set.any() or times[is_set].min() < _NEAR_ZERO_NS:
         is_set[:] = True
     return is_set, microseconds(times[is_set], "ns")
 

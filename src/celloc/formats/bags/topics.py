@@ -15,16 +15,22 @@ from celloc.formats.parts import FRAME_CAMERA, Address, Kind, Part
 def topic_parts(address: Address, kind: Kind | None) -> list[Part]:
     bag = open_bag(address.path)
     found = [part for topic in bag.topics if (part := _part(bag, topic))]
-    names_frames = ":" in address.name
-    # /tf is long, so it is read only if it is asked for, or if no other topic has poses.
-    other_poses = any(part.kind == "poses" and part.usual for part in found)
-    if kind is None or (kind == "poses" and (address.name or not other_poses) and address.name not in bag.topics):
-        moving = frames.pose_parts(bag, address.name)
-        is_fixed = names_frames and kind is None and frames.are_fixed(bag, address.name)
-        found += [] if is_fixed else moving
+    if _wants_poses_from_tf(bag, address.name, kind, found):
+        found += frames.pose_parts(bag, address.name)
     if kind in (None, "extrinsic"):
         found += frames.extrinsic_parts(bag, address.name)
     return found
+
+
+def _wants_poses_from_tf(bag: Bag, name: str, kind: Kind | None, topics: list[Part]) -> bool:
+    """/tf is long, so it is read for poses only if they may be named, or if no other topic has any."""
+    if kind is None:
+        return not (":" in name and frames.are_fixed(bag, name))
+    if kind != "poses":
+        return False
+    if name:
+        return all(part.name != name for part in topics)
+    return not any(part.kind == "poses" and part.usual for part in topics)
 
 
 def _part(bag: Bag, topic: str) -> Part | None:

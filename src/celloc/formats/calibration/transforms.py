@@ -41,6 +41,7 @@ _POSE_KEYS = (
     "translation.x translation.y translation.z rotation.x rotation.y rotation.z rotation.w",
     "position.x position.y position.z orientation.x orientation.y orientation.z orientation.w",
 )
+_LONGEST_SHIFT_S = 1e12
 _SAME_TRANSFORM = 0.01
 _VINS_HAS_NO_GUESS = "2"
 
@@ -121,7 +122,7 @@ def _next_camera(load_previous: Callable[[], Array], T_this_previous: Any) -> Ar
 def _time_offset_us(section: Section, body: str) -> int:
     """Kalibr's and VINS's are both what must be added to the camera's times to give the IMU's."""
     seconds = numbers(section.get("timeshiftcamimu|td") if body == "imu" else None, "time shift")
-    if not (np.abs(seconds) < 1e12).all():
+    if not (np.abs(seconds) < _LONGEST_SHIFT_S).all():
         raise InputError("Its time shift is not a finite number of seconds. Correct the file.")
     return round(seconds[0] * 1e6) if len(seconds) else 0
 

@@ -11,11 +11,15 @@ IN_DEGREES = "Its coordinates are longitude and latitude. Project it to metres, 
 # Float32 takes steps of 6 cm from 524 km on. MGRS, which ends at 100 km, keeps 8 mm.
 _FAR_METRES = 1 << 19
 _COARSE_METRES = 0.05
+_TOLERANCE = 0.01
 _SAMPLE = 50_000
 # Fewer points than this show neither steps nor a shape.
 _LEAST_POINTS = 100
 _LEAST_STEPS = 5
+# A site in degrees is a sliver: a fraction of a unit across, and metres high.
+_MOST_DEGREES = 360
 _WIDEST_DEGREES = 0.2
+_SLENDER = 50
 
 
 def checked(chunks: Iterator[Array]) -> Iterator[Array]:
@@ -40,7 +44,7 @@ def _check_steps(points: Array) -> None:
         return
     steps = [_lattice_step(column) for column in points.T]
     # Rounding is coarser the farther an axis is out. The same step along x and y is a grid that someone chose.
-    is_grid = np.isclose(steps[0], steps[1], rtol=0.01) and steps[2] < steps[0] * 1.01
+    is_grid = np.isclose(steps[0], steps[1], rtol=_TOLERANCE) and steps[2] < steps[0] * (1 + _TOLERANCE)
     float32_step = np.spacing(np.float32(min(distances[far], np.finfo(np.float32).max / 2)))
     if steps[far] > _COARSE_METRES and (steps[far] == float32_step or not is_grid):
         raise InputError(
@@ -56,12 +60,12 @@ def _lattice_step(values: Array) -> float:
     if not _LEAST_STEPS < len(distinct) < len(values) / 2:
         return 0.0
     gaps = np.diff(distinct)
-    return float(gaps.min()) if np.median(gaps) < 1.5 * gaps.min() else 0.0
+    return float(gaps.min()) if np.median(gaps) < 2 * gaps.min() * (1 - _TOLERANCE) else 0.0
 
 
 def _check_metres(corners: Array) -> None:
-    if np.abs(corners[:, :2]).max() > 360:
+    if np.abs(corners[:, :2]).max() > _MOST_DEGREES:
         return
     *across, height = np.ptp(corners, axis=0)
-    if 0 < max(across) < _WIDEST_DEGREES and height > max(1, 50 * max(across)):
+    if 0 < max(across) < _WIDEST_DEGREES and height > max(1, _SLENDER * max(across)):
         raise InputError(IN_DEGREES)

@@ -27,6 +27,7 @@ from celloc.geometry.poses import invert
 from celloc.geometry.trajectory import Trajectory
 
 _DEPTH = 3
+_CHUNK_CACHE_BYTES = 1 << 23
 _MAX_MEMBERS = 256
 _TO_LEFT_CAMERA = "calib/T_to_prophesee_left"
 _M3ED_LIDAR = f"ouster/{_TO_LEFT_CAMERA}"
@@ -35,7 +36,7 @@ _PROPHESEE_ECF = 36559
 
 def parts(address: Address, kind: Kind | None) -> list[Part]:
     with decoding("HDF5"):
-        file = h5py.File(address.path, "r", rdcc_nbytes=1 << 23)
+        file = h5py.File(address.path, "r", rdcc_nbytes=_CHUNK_CACHE_BYTES)
         return [part for group in _groups(file, _DEPTH) for part in _parts_of(group, address)]
 
 
@@ -58,31 +59,39 @@ def _groups(group: h5py.Group, depth: int) -> Iterator[h5py.Group]:
 
 def _parts_of(group: h5py.Group, address: Address) -> Iterator[Part]:
     def part(kind: Kind, layout: str, name: str, *load: Any) -> Part:
+        # M3ED's and MVSEC's poses are those of the left event camera. Their frame cameras have a left too.
         usual = "/left/" in f"{name}/" and not name.startswith(("/ovc", "/visensor")) and "odometry" not in name
         return Part(kind, f"HDF5, {layout} layout", partial(_guarded, *load), name.strip("/"), usual=usual)
 
     sets = {name: member for name, member in group.items() if isinstance(member, h5py.Dataset)}
+    unit = address.unit or "s"
     if names := event_names(sets):
-        layout = "M3ED" if "ms_map_idx" in sets else "DSEC" if "ms_to_idx" in group.parent else "plain"
-        yield part("events", layout, group.name, _events, address, group, names)
+        yield part("events", _column_layout(group), group.name, _events, address, group, names)
     for name, data in sets.items():
         rows_of_four = data.ndim == 2 and data.shape[1] == 4 and "event" in name.lower()
         if rows_of_four or event_names(data.dtype.names or ()):
             layout = "MVSEC" if data.name.startswith("/davis") else "plain"
             yield part("events", layout, data.name, _matrix_events, address, data)
-        if data.ndim == 3 and data.shape[1:] == (4, 4) and f"{name}_ts" in sets:
-            yield part("poses", "MVSEC", data.name, _mvsec_poses, data, sets[f"{name}_ts"], address.unit or "s")
-        if data.ndim == 2 and name == "imu" and "imu_ts" in sets:
-            yield part("imu", "MVSEC", data.name, _mvsec_imu, data, sets["imu_ts"], address.unit or "s")
+        times = sets.get(f"{name}_ts")
+        if times is not None and data.shape[1:] == (4, 4):
+            yield part("poses", "MVSEC", data.name, _mvsec_poses, data, times, unit)
+        if times is not None and name == "imu" and data.ndim == 2:
+            yield part("imu", "MVSEC", data.name, _mvsec_imu, data, times, unit)
     if {"ts", "omega", "accel"} <= sets.keys():
-        load = partial(_guarded, _m3ed_imu, group)
-        yield Part("imu", "HDF5, M3ED layout", load, group.name.strip("/"), usual="calib" in group)
+        # Of M3ED's two, only the one beside the cameras is calibrated against them.
+        yield replace(part("imu", "M3ED", group.name, _m3ed_imu, group), usual="calib" in group)
     if {"intrinsics", "resolution"} <= sets.keys():
         yield part("camera", "M3ED", group.parent.name, _m3ed_calibration, group)
     if {"Ln_T_L0", "ts"} <= sets.keys():
         yield part("poses", "M3ED", "prophesee/left/", _m3ed_poses, group, address.path)
     if group.name == "/ouster/calib" and "T_to_prophesee_left" in sets:
         yield part("extrinsic", "M3ED", "ouster", lambda: invert(read_m3ed_extrinsic(address.path)))
+
+
+def _column_layout(group: h5py.Group) -> str:
+    if "ms_map_idx" in group:
+        return "M3ED"
+    return "DSEC" if "ms_to_idx" in group.parent else "plain"
 
 
 def _guarded(load: Callable[..., object], *arguments: object) -> object:

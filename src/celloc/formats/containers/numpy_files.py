@@ -20,6 +20,9 @@ from celloc.formats.poses.checked import matrix_pose
 MAX_COMPRESSED_BYTES = 4 << 30
 _MAX_ARRAYS = 256
 _MAX_COLUMNS = 16
+_POSE_SHAPES = ((4, 4), (3, 4))
+# A ZIP member's own header ends in the lengths of the two fields that lie between it and the data.
+_ZIP_HEADER = struct.Struct("<26xHH")
 
 
 class _Unpacked(np.ndarray):
@@ -47,18 +50,23 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
 
 
 def _part(name: str, array: Any, address: Address, kind: Kind | None) -> Part | None:
-    fields, shape = array.dtype.names or (), array.shape
-    if not shape or (not fields and array.dtype.kind not in "iuf"):
+    events = Part("events", "NumPy", lambda: matrix_recording(address.path, array, address.unit), name)
+    points = Part("map", "NumPy", lambda: points_from(_records(array)), name)
+    if fields := array.dtype.names:
+        if event_names(fields) and len(array.shape) == 1:
+            return events
+        return points if array.shape and {"x", "y", "z"} <= set(fields) else None
+    if not _is_numeric(array.dtype) or len(array.shape) not in (2, 3):
         return None
-    if len(shape) == 2 and shape[0] in (3, 4) and shape[1] > _MAX_COLUMNS:
-        array = array.transpose()
-    if shape in ((4, 4), (3, 4)) and kind in (None, "extrinsic") and not fields:
+    if array.shape in _POSE_SHAPES and kind in (None, "extrinsic"):
         return Part("extrinsic", "NumPy", lambda: matrix_pose(array[:]), name)
-    if (event_names(fields) and len(shape) == 1) or (len(shape) == 2 and event_order(array[:SAMPLE_ROWS])):
-        return Part("events", "NumPy", partial(matrix_recording, address.path, array, address.unit), name)
-    if {"x", "y", "z"} <= set(fields) or (not fields and len(shape) in (2, 3) and 3 <= array.shape[-1] <= _MAX_COLUMNS):
-        return Part("map", "NumPy", lambda: points_from(_records(array)), name) if shape[1:] != (4, 4) else None
-    return None
+    is_by_columns = len(array.shape) == 2 and array.shape[0] in (3, 4) and array.shape[1] > _MAX_COLUMNS
+    if is_by_columns:
+        array = array.transpose()
+    if len(array.shape) == 2 and event_order(array[:SAMPLE_ROWS]):
+        return events
+    is_stack_of_poses = array.shape[1:] in _POSE_SHAPES
+    return points if 3 <= array.shape[-1] <= _MAX_COLUMNS and not is_stack_of_poses else None
 
 
 def _records(array: Any) -> Iterator[Records]:
@@ -101,9 +109,9 @@ def _member(path: Path, file: IO[bytes], archive: zipfile.ZipFile, member: zipfi
     if member.compress_type:
         with archive.open(member) as stream:
             return npy.read_array(stream, allow_pickle=False).view(_Unpacked)
-    # A ZIP member's data follows 30 bytes of header, the last four of which give the lengths of two more fields.
-    file.seek(member.header_offset + 26)
-    return _stored(path, file, member.header_offset + 30 + sum(struct.unpack("<HH", file.read(4))))
+    file.seek(member.header_offset)
+    between = sum(_ZIP_HEADER.unpack(file.read(_ZIP_HEADER.size)))
+    return _stored(path, file, file.tell() + between)
 
 
 def _stored(path: Path, file: IO[bytes], start: int) -> StoredArray:

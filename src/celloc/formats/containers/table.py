@@ -1,7 +1,7 @@
 """Rows of numbers in text, as people save them: any common separator, comments, blank rows, a title, a header.
 
 NumPy parses the numbers. The rest is done here, since `csv.Sniffer` knows no titles, comments or decimal commas:
-of 322 tables saved in such ways it found the wrong separator, or none, in SNIFFED.
+of 289 tables saved in such ways it found the wrong separator, or none, in 28.
 """
 
 import codecs
@@ -56,6 +56,14 @@ class TextTable:
     @cached_property
     def first_rows(self) -> Array:
         return self.parse(b"".join(self._lines), self._start)
+
+    def last_rows(self) -> Array:
+        """A sample from the end."""
+        with self.path.open("rb") as file:
+            offset = file.seek(max(self.path.stat().st_size - _HEAD_BYTES, self._start))
+            text = file.read()
+        cut = 0 if offset == self._start else len(text.splitlines(keepends=True)[0])
+        return self.parse(text[cut:], offset + cut)
 
     def column(self, pattern: str) -> int | None:
         """The first column whose whole name matches, apart from a unit in brackets."""

@@ -17,6 +17,7 @@ from celloc.formats.recording import NO_EVENTS, NO_SPAN, BlockRecording, EventRe
 _BLOCK_BYTES = 1 << 19
 _HEADER_BYTES = 1 << 16
 _HEADER_LINE = re.compile(rb"% ?([^\0-\x08\n-\x1f]*)\r?\n")
+_SHORTEST_HEADER_LINE = 3
 _VGA, _HD = (640, 480), (1280, 720)
 # Older headers give only the camera's system ID.
 _SYSTEMS = {
@@ -36,27 +37,33 @@ _CUT_SHORT = f"The file is cut short, in the middle of an event. {COPY_AGAIN}"
 
 
 def parts(address: Address, kind: Kind | None) -> list[Part]:
-    header, start = _header(address.path)
-    system = header.get("system_id", "")
-    system_id = int(system) if re.fullmatch(r"[0-9]{1,9}", system) else None
-    usual_encoding, usual_size = _SYSTEMS.get(system_id or 0, (None, None))
+    path = address.path
+    header, start = _header(path)
+    system_id = _whole_number(header.get("system_id", ""))
+    usual_encoding, usual_size = _SYSTEMS.get(system_id, (None, None))
     size = address.size or _stated_size(header) or usual_size
     # faery starts its files at zero, and notes what it took off.
-    t0_us = int(header["t0"]) if re.fullmatch(r"[0-9]{1,17}", header.get("t0", "")) else 0
-    if address.path.suffix.lower() == ".dat" or header.get("data", "").startswith("file containing"):
-        return [Part("events", "Prophesee DAT", partial(_dat, address.path, start, header.get("version"), size, t0_us))]
+    t0_us = _whole_number(header.get("t0", ""))
+    if path.suffix.lower() == ".dat" or header.get("data", "").startswith("file containing"):
+        return [Part("events", "Prophesee DAT", partial(_dat, path, start, header.get("version"), size, t0_us))]
+    encoding = _encoding(header, system_id, usual_encoding)
+    return [Part("events", f"Prophesee RAW, {encoding.name}", partial(_raw, path, start, encoding, size, t0_us))]
+
+
+def _whole_number(text: str) -> int:
+    """0 for anything else."""
+    return int(text) if re.fullmatch(r"[0-9]{1,17}", text) else 0
+
+
+def _encoding(header: dict[str, str], system_id: int, usual: Encoding | None) -> Encoding:
     name = header.get("format", header.get("evt", "")).partition(";")[0].strip()
-    encoding = _ENCODINGS.get(name) if name else usual_encoding
+    encoding = _ENCODINGS.get(name) if name else usual
     if encoding is None:
         cause = f"Its encoding, {name}, is not supported" if name else "Its header does not name an encoding"
         raise InputError(f"{cause}. Give a RAW file in EVT 2, 2.1 or 3, with the header that the camera wrote.")
     order = header.get("endianness", "") + header.get("format", "")
-    old_system = "little" not in order and 0 < (system_id or 0) < _FIRST_LITTLE_ENDIAN_SYSTEM
-    if encoding is EVT21 and ("legacy" in order or old_system):
-        encoding = EVT21_LEGACY
-    return [
-        Part("events", f"Prophesee RAW, {encoding.name}", partial(_raw, address.path, start, encoding, size, t0_us))
-    ]
+    is_old_system = "little" not in order and 0 < system_id < _FIRST_LITTLE_ENDIAN_SYSTEM
+    return EVT21_LEGACY if encoding is EVT21 and ("legacy" in order or is_old_system) else encoding
 
 
 def _header(path: Path) -> tuple[dict[str, str], int]:
@@ -65,7 +72,7 @@ def _header(path: Path) -> tuple[dict[str, str], int]:
     header, start = {}, 0
     while "end" not in header and (line := _HEADER_LINE.match(head, start)):
         # Older headers have no end mark, and the first events can happen to read as a short line.
-        if len(line[1]) < 3 and not head.startswith(b"% ", line.end()):
+        if len(line[1]) < _SHORTEST_HEADER_LINE and not head.startswith(b"% ", line.end()):
             break
         key, _, value = line[1].decode(errors="replace").lower().strip().partition(" ")
         header[key], start = value.strip(), line.end()

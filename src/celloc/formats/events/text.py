@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.formats.containers.table import TextTable
 from celloc.formats.events.columns import EVENT_NAMES, event_order, events_from, required_order
@@ -24,34 +25,52 @@ def looks_like_events(table: TextTable) -> bool:
 
 
 def read_events(table: TextTable, address: Address) -> EventRecording:
-    t, x, y, p = named_order(table) or required_order(table.first_rows)
+    t, x, y, polarity = named_order(table) or required_order(table.first_rows)
     stated = unit_in_name(table.names[t]) if table.names else None
-    unit = address.unit or stated or unit_of_event_times(next(table.chunks())[:, t])
+    unit = address.unit or stated or unit_of_event_times(next(table.chunks())[:, t], table.last_rows()[:, t])
 
     def parse(offset: int, text: bytes) -> Events:
         rows = table.parse(text, offset)
-        return events_from(rows[:, t], rows[:, x], rows[:, y], rows[:, p], unit)
+        return events_from(rows[:, t], rows[:, x], rows[:, y], rows[:, polarity], unit)
 
-    def parse_block(offset: int, length: int) -> Events:
+    def likely_span(offset: int, text: bytes) -> tuple[int, int]:
+        """From the block's first and last rows, if those are in order."""
+        head_end = text.find(b"\n", _END_BYTES) + 1
+        tail_start = text.rfind(b"\n", 0, -_END_BYTES) + 1
+        if head_end:
+            head = parse(offset, text[:head_end]).t_us
+            tail = parse(offset + tail_start, text[tail_start:]).t_us
+            ends = np.concatenate([head, tail])
+            if len(head) and len(tail) and (np.diff(ends) >= 0).all():
+                return span_of(ends)
+        return span_of(parse(offset, text).t_us)
+
+    def decode(block: int) -> Events:
+        offset, length = places[block]
         with table.path.open("rb") as file:
             file.seek(offset)
             return parse(offset, file.read(length))
 
-    def likely_span(offset: int, text: bytes) -> tuple[int, int]:
-        """From the block's first and last rows, if those are in order."""
-        head, tail = text.find(b"\n", _END_BYTES) + 1, text.rfind(b"\n", 0, -_END_BYTES) + 1
-        ends = parse(offset, text[:head]).t_us, parse(offset + tail, text[tail:] if head else b"").t_us
-        in_order = all(map(len, ends)) and (np.diff(np.concatenate(ends)) >= 0).all()
-        return span_of(np.concatenate(ends) if in_order else parse(offset, text).t_us)
+    places = []
+    likely_spans = []
+    for offset, text in table.blocks():
+        places.append((offset, len(text)))
+        likely_spans.append(likely_span(offset, text))
+    # The recording's own span must be exact.
+    for block in {0, len(places) - 1}:
+        likely_spans[block] = span_of(decode(block).t_us)
+    return BlockRecording(table.path, _widened(np.array(likely_spans)), decode, _stated_size(table))
 
-    def decode(block: int) -> Events:
-        return parse_block(*index[block, :2])
 
-    index = np.array([(offset, len(text), *likely_span(offset, text)) for offset, text in table.blocks()])
-    spans = index[:, 2:].copy()
-    for block in {0, len(index) - 1}:
-        spans[block] = span_of(parse_block(*index[block, :2]).t_us)
-    if (filled := spans[:, 0] <= spans[:, 1]).any():
+def _widened(spans: Array) -> Array:
+    """By as much as the rows between a block's ends may be out of order."""
+    filled = spans[:, 0] <= spans[:, 1]
+    if filled.any():
         spans[filled] = np.clip(spans[filled] + [-DISORDER_US, DISORDER_US], *span_of(spans[filled].ravel()))
-    sized = len(table.leading) == 2 and all(side.is_integer() for side in table.leading)
-    return BlockRecording(table.path, spans, decode, (int(table.leading[0]), int(table.leading[1])) if sized else None)
+    return spans
+
+
+def _stated_size(table: TextTable) -> tuple[int, int] | None:
+    if len(table.leading) == 2 and all(side.is_integer() for side in table.leading):
+        return int(table.leading[0]), int(table.leading[1])
+    return None

@@ -6,7 +6,7 @@ from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.geometry.imu import GRAVITY, Imu
 
-# The widest range that gyroscopes are sold with is 4,000°/s, and few go past 2,000.
+# The range of most gyroscopes.
 _FASTEST_RADIANS_A_SECOND = np.radians(2000)
 _GRAVITY_TOLERANCE = 0.35
 

@@ -15,6 +15,7 @@ from celloc.geometry.imu import Imu
 _GYRO = r"g|w|w_rs_s|omega|gyr|gyro|gyroscope|ang_?vel|angular_?(velocity|rate)"
 _ACCEL = r"a|a_rs_s|acc|accel|accelerometer|acceleration|lin_?acc|linear_?acceleration"
 _UNNAMED_WIDTH = 7
+_LEAST_ROWS = 10
 # The middle, on a logarithmic scale, of the thousandfold range from 10 Hz to 10 kHz.
 _MIDDLE_STEP_US = 3200
 
@@ -22,9 +23,9 @@ _MIDDLE_STEP_US = 3200
 def looks_like_imu(table: TextTable) -> bool:
     if table.vector(_GYRO) and table.vector(_ACCEL):
         return True
-    if table.width != _UNNAMED_WIDTH or table.vector("") or len(rows := table.first_rows) < 10:
+    if table.width != _UNNAMED_WIDTH or table.vector("") or len(rows := table.first_rows) < _LEAST_ROWS:
         return False
-    is_timed = (rows[1:, 0] > rows[:-1, 0]).mean() > 0.9
+    is_timed = np.percentile(np.diff(rows[:, 0]), 10) > 0
     return is_timed and shows_gravity(rows[:, 1:4]) != shows_gravity(rows[:, 4:])
 
 

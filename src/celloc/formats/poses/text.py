@@ -31,6 +31,7 @@ _MATRIX_NUMBERS = 12
 _TRANSFORM_SHAPES = ((4, 4), (3, 4), (1, 16), (1, 12), (1, 7))
 # EuRoC's poses come at up to 2 kHz.
 _LEAST_EUROC_STEP_NS = 5e5
+_MICROSECONDS_A_SECOND, _NANOSECONDS_A_SECOND = 1e6, 1e9
 _ROUGHLY_UNIT = 0.1
 
 
@@ -134,7 +135,9 @@ def _layout(table: TextTable) -> _Layout | None:
     if layout is _FAST_LIO and not shows_gravity(rows[:, -3:]):
         return None
     if layout is _SPLIT_TIME:
-        is_split = (rows[:, :2] == np.floor(rows[:, :2])).all() and 1e6 < rows[:, 1].max() < 1e9
+        is_split = (rows[:, :2] == np.floor(rows[:, :2])).all() and _MICROSECONDS_A_SECOND < rows[
+            :, 1
+        ].max() < _NANOSECONDS_A_SECOND
         return layout if is_split else None
     if layout is _TUM and table.names:
         return _Layout("TUM", TimeColumns.of(table), layout.position, layout.rotation)
