@@ -91,7 +91,8 @@ def _map(chunks: Iterator[Array]) -> Facts:
     count = total = 0
     corners = []
     has_intensity = True
-    darkest, brightest = np.inf, -np.inf
+    darkest = np.inf
+    brightest = -np.inf
     for chunk in progress(chunks, "Reading points", unit="block"):
         finite = np.isfinite(chunk[:, :3]).all(axis=1)
         total += len(chunk)
@@ -102,7 +103,8 @@ def _map(chunks: Iterator[Array]) -> Facts:
         corners += _bounds(points[:, :3])
         has_intensity &= points.shape[1] > 3
         shades = points[:, 3:][np.isfinite(points[:, 3:])]
-        darkest, brightest = shades.min(initial=darkest), shades.max(initial=brightest)
+        darkest = shades.min(initial=darkest)
+        brightest = shades.max(initial=brightest)
     if not count:
         raise InputError("The map has no finite points. Give a point cloud with x, y and z in metres.")
     facts = {"count": count, "not_finite": total - count, "bounds": _bounds(np.array(corners))}

@@ -17,7 +17,8 @@ _COARSEST_STEP_US = 2000
 _ENOUGH_TIMES = 1000
 _LONG_RECORDING_US = 10 * 60 * 10**6
 # Between events: a thousandth of the fastest rates, and less than a still sensor's noise.
-_SLOW_STEP_US, _SILENT_STEP_US = 10, 2000
+_SLOW_STEP_US = 10
+_SILENT_STEP_US = 2000
 _UNIT_WORDS = {
     "ns": "ns|nsec|nanos|nanoseconds?",
     "us": "us|µs|μs|usec|micros|microseconds?",

@@ -37,7 +37,8 @@ class Reading:
     @classmethod
     def of(cls, message: EventMessage, events: Events) -> "Reading":
         stamp_us = message.stamp_us or message.received_us
-        first_us, last_us = int(events.t_us[0]), int(events.t_us[-1])
+        first_us = int(events.t_us[0])
+        last_us = int(events.t_us[-1])
         offset_us = stamp_us - (from_nanoseconds(message.time_base_ns) if message.encoding == "mono" else first_us)
         # libcaer hands over 10 ms of events at once, so its stamp is late by that. The time of arrival bounds the last
         # event more tightly, unless a converter has merely copied the stamp into it.

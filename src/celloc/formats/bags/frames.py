@@ -65,7 +65,8 @@ class FrameTree:
     def add(self, transforms: Iterable[Any], is_static: bool = True, received_ns: int = 0) -> None:
         """`TransformStamped` objects. A static one replaces the last; the others are all kept, before any query."""
         for transform in transforms:
-            parent, child = plain_frame(transform.header.frame_id), plain_frame(transform.child_frame_id)
+            parent = plain_frame(transform.header.frame_id)
+            child = plain_frame(transform.child_frame_id)
             link = self._links.get((parent, child)) or self._new_link(parent, child, is_static)
             if is_static:
                 link.is_static = True

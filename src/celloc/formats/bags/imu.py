@@ -19,11 +19,14 @@ from celloc.geometry.imu import Imu
 
 # After the header come an orientation, the rates and the accelerations, each with a 3x3 covariance.
 _DOUBLES = 4 + 9 + 3 + 9 + 3 + 9
-_GYRO, _ACCEL = slice(13, 16), slice(25, 28)
+_GYRO = slice(13, 16)
+_ACCEL = slice(25, 28)
 
 
 def read_imu(bag: Bag, topic: str, events: EventSource | None = None) -> Imu:
-    stamps, arrivals, rows = [], [], []
+    stamps = []
+    arrivals = []
+    rows = []
     frame = ""
     with decoding("bag"):
         for received_ns, data in bag.stream(topic):

@@ -59,9 +59,11 @@ def pose_numbers(message: Any) -> tuple[float, ...]:
     while hasattr(message, "pose"):
         message = message.pose
     if hasattr(message, "transform"):
-        position, turn = message.transform.translation, message.transform.rotation
+        position = message.transform.translation
+        turn = message.transform.rotation
     else:
-        position, turn = message.position, message.orientation
+        position = message.position
+        turn = message.orientation
     return position.x, position.y, position.z, turn.x, turn.y, turn.z, turn.w
 
 

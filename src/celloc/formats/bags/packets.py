@@ -13,7 +13,8 @@ from celloc.formats.events.evt import EVT3, Decoder
 from celloc.formats.parts import decoding
 from celloc.formats.times import from_nanoseconds
 
-ROS1_ARRAY, ROS2_ARRAY = "ROS 1 array", "ROS 2 array"
+ROS1_ARRAY = "ROS 1 array"
+ROS2_ARRAY = "ROS 2 array"
 PACKET_ENCODINGS = ("evt3", "libcaer_cmp", "libcaer", "mono")
 _PACKET_PACKAGES = ("event_camera_msgs/", "event_array_msgs/")
 _ARRAY_RECORDS = {
@@ -111,7 +112,9 @@ def _array_records(fields: Fields, encoding: str) -> bytes | memoryview:
     if encoding == ROS1_ARRAY or not size:
         return fields.take(size)
     # CDR aligns each field, not each record. So the first event has no gap after its pixel, and the last no end.
-    pixel, gap, end = fields.take(4), bytes(2), bytes(1)
+    pixel = fields.take(4)
+    gap = bytes(2)
+    end = bytes(1)
     return b"".join([pixel, gap, fields.take(size - len(pixel) - len(gap) - len(end)), end])
 
 

@@ -15,7 +15,9 @@ _Timed = dict[int, tuple[float, ...]]
 
 
 def read_poses(bag: Bag, topic: str) -> Trajectory:
-    stamps, arrivals, rows = [], [], []
+    stamps = []
+    arrivals = []
+    rows = []
     for received_ns, data in bag.stream(topic):
         message = messages.parsed(bag, topic, data)
         stamps.append(messages.stamp_ns(message))

@@ -51,7 +51,8 @@ class Intrinsics:
 def from_camera_info(message: Any, topic: str) -> Intrinsics:
     """From a `sensor_msgs/CameraInfo` of ROS 1 or ROS 2."""
     matrix, distortion = (message.K, message.D) if hasattr(message, "K") else (message.k, message.d)
-    matrix, distortion = numbers(matrix, "intrinsics"), numbers(distortion, "distortion coefficients")
+    matrix = numbers(matrix, "intrinsics")
+    distortion = numbers(distortion, "distortion coefficients")
     size = message.width, message.height
     check_calibrated(matrix, distortion, size, topic)
     lens = lens_named(message.distortion_model)

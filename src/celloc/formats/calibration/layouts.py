@@ -75,7 +75,8 @@ STEREO_LAYOUTS = tuple(Layout("OpenCV", _MATRIX, (_LIST,), suffix=side) for side
 
 # What all the layouts share.
 _SIZE = "imagesize|resolution|cameraresolution|imagedimension"
-_WIDTH, _HEIGHT = "imagewidth|width|camwidth", "imageheight|height|camheight"
+_WIDTH = "imagewidth|width|camwidth"
+_HEIGHT = "imageheight|height|camheight"
 _LENS_KEYS = ("distortionmodel", "distortiontype", "distortion.type")
 _MODEL_KEYS = ("modeltype", "cammodel", "projectiontype")
 # These may instead name a kind of file or a make of camera, so only what is known to be a model counts.

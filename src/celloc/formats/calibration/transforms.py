@@ -153,7 +153,8 @@ def _pose(value: Any, inverted: bool = False) -> Array:
 
 
 def _joined_pose(rotation: Any, translation: Any, inverted: bool) -> Array:
-    matrix, vector = numbers(rotation, "rotation"), numbers(translation, "translation")
+    matrix = numbers(rotation, "rotation")
+    vector = numbers(translation, "translation")
     if (len(matrix), len(vector)) != (9, 3):
         raise InputError("Its extrinsic is not a 3x3 rotation and a translation. Correct the file.")
     return _pose(np.column_stack([matrix.reshape(3, 3), vector]), inverted)

@@ -91,7 +91,8 @@ def _compressed_records(path: Path, start: int, count: int, fields: Fields) -> I
     if data is None or len(data) != unpacked:
         raise InputError(f"Its compressed data is damaged. {COPY_AGAIN}")
     # The values are stored field by field.
-    columns, offset = {}, 0
+    columns = {}
+    offset = 0
     for name, dtype in fields:
         columns[name] = np.frombuffer(data, dtype, count, offset)
         offset += columns[name].nbytes

@@ -22,7 +22,8 @@ class StoredArray:
     order: Literal["C", "F"] = "C"
 
     def __post_init__(self) -> None:
-        promised, held = math.prod(self.shape) * self.dtype.itemsize, self.path.stat().st_size - self.offset
+        promised = math.prod(self.shape) * self.dtype.itemsize
+        held = self.path.stat().st_size - self.offset
         if held < promised:
             raise cut_short(promised, held, "bytes of data")
 

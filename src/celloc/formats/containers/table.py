@@ -19,7 +19,8 @@ from celloc.formats.containers.table_header import NUMBER, Cells, column_names, 
 
 _BLOCK_BYTES = 1 << 22
 _HEAD_BYTES = 1 << 16
-_SEPARATORS, _COMMENT_MARKS = b";|\t\"'[]", b"%/`"
+_SEPARATORS = b";|\t\"'[]"
+_COMMENT_MARKS = b"%/`"
 _TO_PLAIN = b" " * len(_SEPARATORS) + b"#" * len(_COMMENT_MARKS)
 _PLAIN = bytes.maketrans(b"," + _SEPARATORS + _COMMENT_MARKS, b" " + _TO_PLAIN)
 _PLAIN_WITH_DECIMAL_COMMA = bytes.maketrans(b"," + _SEPARATORS + _COMMENT_MARKS, b"." + _TO_PLAIN)

@@ -54,13 +54,15 @@ def write_events(path: FileName, packets: Iterable[Events], size: tuple[int, int
             file.create_dataset(name, (0,), dtype, maxshape=(None,), chunks=(_CHUNK_ROWS,), **blosc)
             for name, dtype in _COLUMNS.items()
         )
-        offset_us, latest_us = 0, 0
+        offset_us = 0
+        latest_us = 0
         for packet in map(Events.in_order, filter(len, packets)):
             if not len(t):
                 offset_us = latest_us = int(packet.t_us[0])
             if packet.t_us[0] < latest_us:
                 raise InputError(f"{path}: A packet starts before the last one ended. Give them in order of time.")
-            latest_us, times = int(packet.t_us[-1]), packet.t_us - offset_us
+            latest_us = int(packet.t_us[-1])
+            times = packet.t_us - offset_us
             _append(index, len(t) + np.searchsorted(times, 1000 * np.arange(len(index), times[-1] // 1000 + 1)))
             for column, values in ((t, times), (x, packet.x), (y, packet.y), (p, packet.on.view(np.uint8))):
                 _append(column, values)

@@ -11,13 +11,23 @@ from celloc.events.packet import Events
 
 EVT3_PERIOD_US = 1 << 24
 # EVT 3's kinds of word. Those from 0xD on, and 0x7, carry the IMU and other extras.
-ADDR_Y, EXPOSURE_Y, ADDR_X, VECT_BASE_X, VECT_12, VECT_8, TIME_LOW, TIME_HIGH, UNUSED = 0, 1, 2, 3, 4, 5, 6, 8, 9
+ADDR_Y = 0
+EXPOSURE_Y = 1
+ADDR_X = 2
+VECT_BASE_X = 3
+VECT_12 = 4
+VECT_8 = 5
+TIME_LOW = 6
+TIME_HIGH = 8
+UNUSED = 9
 _EVT3_UNUSED = (UNUSED, 0xB, 0xC)
 _HIGH_PERIOD = 1 << 12
 # A step of TIME_HIGH this near a whole turn is a small step back, across the wrap.
 _HIGH_GLITCH = 11
 # EVT 2's. It shares TIME_HIGH.
-_CD_ON, _EXT_TRIGGER, _FIRST_EXTRA = 1, 0xA, 0xD
+_CD_ON = 1
+_EXT_TRIGGER = 0xA
+_FIRST_EXTRA = 0xD
 _EVT2_HIGH_PERIOD = 1 << 28
 _MAX_SIDE = 2048
 
@@ -32,13 +42,20 @@ _LATEST = np.iinfo(np.int64).max
 @compiled
 def _evt3(words: Array, state: Array, width: int, height: int, t: Array, x: Array, y: Array, on: Array) -> int:
     """Counts the events, and stores as many as there is room for."""
-    high, low, row, column, vector_on = state[_HIGH], state[_LOW], state[_ROW], state[_COLUMN], state[_ON]
+    high = state[_HIGH]
+    low = state[_LOW]
+    row = state[_ROW]
+    column = state[_COLUMN]
+    vector_on = state[_ON]
     count = invalid = 0
     first, last = _LATEST, -1
     for word in words:
-        kind, value = _signed(word) >> 12, _signed(word) & 0xFFF
+        kind = _signed(word) >> 12
+        value = _signed(word) & 0xFFF
         if kind == ADDR_X:
-            mask, pixel, polarity = 1, value & 0x7FF, value >> 11
+            mask = 1
+            pixel = value & 0x7FF
+            polarity = value >> 11
         elif kind == ADDR_Y:
             row = value & 0x7FF
             continue
@@ -46,13 +63,16 @@ def _evt3(words: Array, state: Array, width: int, height: int, t: Array, x: Arra
             if column == _UNKNOWN:
                 continue
             pixels = 12 if kind == VECT_12 else 8
-            mask, pixel, polarity = value & (1 << pixels) - 1, column, vector_on
+            mask = value & (1 << pixels) - 1
+            pixel = column
+            polarity = vector_on
             column += pixels
         else:
             if kind == TIME_LOW:
                 low = value
             elif kind == VECT_BASE_X:
-                column, vector_on = value & 0x7FF, value >> 11
+                column = value & 0x7FF
+                vector_on = value >> 11
             elif kind == TIME_HIGH and high == _UNKNOWN:
                 high = state[_FIRST_HIGH] = value
             elif kind == TIME_HIGH:
@@ -73,13 +93,22 @@ def _evt3(words: Array, state: Array, width: int, height: int, t: Array, x: Arra
                 invalid += 1
             elif mask & 1:
                 if count < len(t):
-                    t[count], x[count], y[count], on[count] = now, pixel, row, polarity
+                    t[count] = now
+                    x[count] = pixel
+                    y[count] = row
+                    on[count] = polarity
                 count += 1
                 first, last = min(first, now), max(last, now)
             mask >>= 1
             pixel += 1
-    state[_HIGH], state[_LOW], state[_ROW], state[_COLUMN], state[_ON] = high, low, row, column, vector_on
-    state[_FIRST_US], state[_LAST_US], state[_INVALID] = first, last, invalid
+    state[_HIGH] = high
+    state[_LOW] = low
+    state[_ROW] = row
+    state[_COLUMN] = column
+    state[_ON] = vector_on
+    state[_FIRST_US] = first
+    state[_LAST_US] = last
+    state[_INVALID] = invalid
     return count
 
 
@@ -101,17 +130,22 @@ def _evt2(words: Array, state: Array, width: int, height: int, t: Array, x: Arra
     count = invalid = 0
     first, last = _LATEST, -1
     for i in range(len(words)):
-        kind, value = _signed(words[i, 0]) >> 28, _signed(words[i, 0]) & 0xFFFFFFF
+        kind = _signed(words[i, 0]) >> 28
+        value = _signed(words[i, 0]) & 0xFFFFFFF
         if kind <= _CD_ON and high != _UNKNOWN:
             mask = _signed(words[i, 1]) if words.shape[1] == 2 else 1
             now = high << 6 | value >> 22
-            pixel, row = value >> 11 & 0x7FF, value & 0x7FF
+            pixel = value >> 11 & 0x7FF
+            row = value & 0x7FF
             while mask:
                 if mask & 1 and (pixel >= width or row >= height):
                     invalid += 1
                 elif mask & 1:
                     if count < len(t):
-                        t[count], x[count], y[count], on[count] = now, pixel, row, kind
+                        t[count] = now
+                        x[count] = pixel
+                        y[count] = row
+                        on[count] = kind
                     count += 1
                     first, last = min(first, now), max(last, now)
                 mask >>= 1
@@ -123,7 +157,10 @@ def _evt2(words: Array, state: Array, width: int, height: int, t: Array, x: Arra
             high += step + _EVT2_HIGH_PERIOD if step < -_EVT2_HIGH_PERIOD // 2 else step
         elif _CD_ON < kind < _FIRST_EXTRA and kind != _EXT_TRIGGER:
             invalid += 1
-    state[_HIGH], state[_FIRST_US], state[_LAST_US], state[_INVALID] = high, first, last, invalid
+    state[_HIGH] = high
+    state[_FIRST_US] = first
+    state[_LAST_US] = last
+    state[_INVALID] = invalid
     return count
 
 

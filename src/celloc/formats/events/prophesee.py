@@ -18,7 +18,8 @@ _BLOCK_BYTES = 1 << 19
 _HEADER_BYTES = 1 << 16
 _HEADER_LINE = re.compile(rb"% ?([^\0-\x08\n-\x1f]*)\r?\n")
 _SHORTEST_HEADER_LINE = 3
-_VGA, _HD = (640, 480), (1280, 720)
+_VGA = (640, 480)
+_HD = (1280, 720)
 # Older headers give only the camera's system ID.
 _SYSTEMS = {
     **dict.fromkeys((0x15, 0x17, 0x19, 0x1C, 0x1D, 0x21, 0x22, 0x23, 0x29), (EVT2, _VGA)),
@@ -32,7 +33,8 @@ _DAT_RECORD = np.dtype([("t", "<u4"), ("address", "<u4")])
 _DAT_PIXEL_EVENTS = (b"\x00\x08", b"\x0c\x08")
 _DAT_PERIOD_US = 1 << 32
 _DAT_SAMPLES = 64
-_MAX_INVALID_SHARE, _FEW_INVALID = 0.02, 100
+_MAX_INVALID_SHARE = 0.02
+_FEW_INVALID = 100
 _CUT_SHORT = f"The file is cut short, in the middle of an event. {COPY_AGAIN}"
 
 
@@ -69,13 +71,15 @@ def _encoding(header: dict[str, str], system_id: int, usual: Encoding | None) ->
 def _header(path: Path) -> tuple[dict[str, str], int]:
     with path.open("rb") as file:
         head = file.read(_HEADER_BYTES)
-    header, start = {}, 0
+    header = {}
+    start = 0
     while "end" not in header and (line := _HEADER_LINE.match(head, start)):
         # Older headers have no end mark, and the first events can happen to read as a short line.
         if len(line[1]) < _SHORTEST_HEADER_LINE and not head.startswith(b"% ", line.end()):
             break
         key, _, value = line[1].decode(errors="replace").lower().strip().partition(" ")
-        header[key], start = value.strip(), line.end()
+        header[key] = value.strip()
+        start = line.end()
     return header, start
 
 
@@ -92,7 +96,8 @@ def _raw(path: Path, start: int, encoding: Encoding, size: tuple[int, int] | Non
         raise InputError(_CUT_SHORT)
     decoder = Decoder(encoding, size)
     decoder.start_file()
-    states, censuses = [], []
+    states = []
+    censuses = []
     with path.open("rb") as file:
         file.seek(start)
         while data := file.read(_BLOCK_BYTES):

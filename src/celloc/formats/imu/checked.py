@@ -29,7 +29,8 @@ def imu_from(t_us: Array, gyro: Array, accel: Array) -> Imu:
 
 def imu_from_unnamed(t_us: Array, six_columns: Array) -> Imu:
     """EuRoC puts the rates first, and the Event-Camera Dataset and MVSEC the accelerations. Gravity tells which."""
-    first, second = six_columns[:, :3], six_columns[:, 3:]
+    first = six_columns[:, :3]
+    second = six_columns[:, 3:]
     if shows_gravity(first) == shows_gravity(second):
         raise InputError(
             "It does not show which columns are the accelerations. "

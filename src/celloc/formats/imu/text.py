@@ -30,7 +30,8 @@ def looks_like_imu(table: TextTable) -> bool:
 
 
 def read_imu(table: TextTable, address: Address) -> Imu:
-    gyro, accel = table.vector(_GYRO), table.vector(_ACCEL)
+    gyro = table.vector(_GYRO)
+    accel = table.vector(_ACCEL)
     if not (gyro and accel) and table.width != _UNNAMED_WIDTH:
         raise InputError(
             f"Its {table.width} columns are not a time, three angular rates and three accelerations. "

@@ -23,7 +23,8 @@ def parts(address: Address, kind: Kind | None) -> list[Part]:
 
 
 def _trusted_poses(path: Path) -> Trajectory:
-    trusted, untrusted_times = [], []
+    trusted = []
+    untrusted_times = []
     lines = path.read_text("utf-8-sig", errors="replace").lower().splitlines()
     with decoding("frames.csv"):
         header = next(index for index, line in enumerate(lines) if "status" in line and "qw" in line)

@@ -31,7 +31,8 @@ _MATRIX_NUMBERS = 12
 _TRANSFORM_SHAPES = ((4, 4), (3, 4), (1, 16), (1, 12), (1, 7))
 # EuRoC's poses come at up to 2 kHz.
 _LEAST_EUROC_STEP_NS = 5e5
-_MICROSECONDS_A_SECOND, _NANOSECONDS_A_SECOND = 1e6, 1e9
+_MICROSECONDS_A_SECOND = 1e6
+_NANOSECONDS_A_SECOND = 1e9
 _ROUGHLY_UNIT = 0.1
 
 
@@ -131,7 +132,8 @@ def _layout(table: TextTable) -> _Layout | None:
         return layout
     if _names_quaternion(table):
         return None
-    layout, rows = _BY_WIDTH.get(table.width), table.first_rows
+    layout = _BY_WIDTH.get(table.width)
+    rows = table.first_rows
     if layout is _FAST_LIO and not shows_gravity(rows[:, -3:]):
         return None
     if layout is _SPLIT_TIME:
