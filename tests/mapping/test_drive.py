@@ -42,6 +42,7 @@ def files(tmp_path_factory):
     write_tum(folder / "base.tum", BASE)
     write_tum(folder / "camera.tum", Trajectory(LIDAR.t_us, LIDAR.poses @ T_BODY_FORWARD_CAMERA))
     write_tum(folder / "askew.tum", Trajectory(LIDAR.t_us, LIDAR.poses @ offset_pose(np.array([0, 0, 0, 0, 0.2, 1]))))
+    write_tum(folder / "still.tum", Trajectory(LIDAR.t_us, LIDAR.poses[:1].repeat(len(LIDAR), axis=0)))
     for name, matrix in {"mount": T_BASE_LIDAR, "inverse": invert(T_BASE_LIDAR), "optical": T_BASE_CAMERA}.items():
         np.savetxt(folder / f"{name}.txt", matrix)
     (folder / "mount.yaml").write_text(f"T_lidar_body: {invert(T_BASE_LIDAR).tolist()}")
@@ -134,6 +135,19 @@ def test_without_poses_the_trajectory_is_found_from_a_start_at_speed(run, tmp_pa
     assert len(found) == street.SCANS
     assert metres.max() < 0.005 * street.SPEED * 0.1 * (street.SCANS - 1)
     assert np.degrees(radians.max()) < 0.2
+
+
+def test_scans_that_slam_has_already_placed_are_refused(run, tmp_path, capsys):
+    bag = scan_bag()
+    for _, _, cloud in bag.messages:
+        cloud.header.frame_id = "camera_init"
+    assert run("", bag.write(tmp_path / "registered")) is None
+    assert "already placed" in capsys.readouterr().err
+
+
+def test_poses_that_stand_still_while_the_scans_move_are_named(run, capsys):
+    run("--poses still.tum")
+    assert "contradict each other" in capsys.readouterr().out
 
 
 def test_odometry_refuses_a_bare_corridor(run, tmp_path, capsys):

@@ -20,6 +20,8 @@ from celloc.maps.voxel_grid import VoxelGrid, check_voxel
 from celloc.progress import progress
 
 _RUINOUS_CONFLICT = 0.4
+# Those of REP 105, and that of LOAM and FAST-LIO.
+_FIXED_FRAMES = ("map", "odom", "world", "camera_init")
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,11 @@ def build_map(
         raise InputError(f"--reach is {reach[0]:g} to {reach[1]:g} m. Give the nearest, then the farthest distance.")
     if poses is None and extrinsic is not None:
         raise InputError("--extrinsic places the LiDAR on the body of --poses. Give --poses too, or leave it out.")
+    if scans.frame.rpartition("/")[2] in _FIXED_FRAMES:
+        raise InputError(
+            f"{scans.path}: these scans are already placed in the frame {scans.frame}. "
+            "Give the topic of the LiDAR's driver, whose points are in its own frame."
+        )
     notes: list[str] = []
     drive = _by_odometry(scans, reach, notes) if poses is None else _posed(scans, poses, extrinsic, reach, notes)
 

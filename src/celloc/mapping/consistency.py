@@ -59,7 +59,7 @@ class Comparison:
         metres, radians = pose_distance(poses[:-1], poses[1:])
         way = np.append(0, np.cumsum(metres / np.median(np.linalg.norm(points, axis=1)) + radians))
         if way[-1] < _LEAST_BASELINE:
-            return cls([])
+            return cls([(int(covered[0]), int(covered[-1]))])
         baseline = min(_BASELINE, way[-1])
         firsts = np.searchsorted(way, np.linspace(0, way[-1] - baseline, 2 * _PAIRS + 1)[1::2], side="right") - 1
         seconds = np.minimum(np.searchsorted(way, way[firsts] + baseline), len(way) - 1)
@@ -80,8 +80,8 @@ class Comparison:
 
     def best_timing(self, drive: Drive) -> Timing:
         """Files do not say whether they were corrected for motion, and corrected ones may keep their times."""
-        has_times = drive.scans[len(drive.t_us) // 2].offsets_s is not None
-        if has_times:
+        sampled = np.unique(np.linspace(0, len(drive.t_us) - 1, _PAIRS).astype(int))
+        if any(drive.scans[index].offsets_s is not None for index in sampled):
             expected = Timing.OWN
             others = [Timing.INSTANT]
         else:

@@ -1,6 +1,7 @@
 """The LiDAR's trajectory from its scans alone, by KISS-ICP. No loops are closed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -16,7 +17,7 @@ from celloc.geometry.trajectory import Trajectory
 from celloc.mapping.deskew import deskewed, middle_s
 from celloc.mapping.planes import Planes
 
-MIN_POINTS = 100
+_MIN_POINTS = 100
 _RUN_UP_SCANS = 8
 # Simulated corridors and motorways give up to 5, and other places 17 or more.
 _MIN_SUPPORT = 8
@@ -27,13 +28,13 @@ _VOXELS_IN_REACH = 100
 
 
 class _Odometry:
-    """KISS-ICP's steps, with two changes to each scan's motion correction and a refinement on planes.
+    """KISS-ICP's steps, then a refinement on planes.
 
     A scan is registered at the middle of its sweep, where an error in the velocity shifts it least. It is then
     corrected again, with the velocity that the registration found.
     """
 
-    def __init__(self, voxel_metres: float, velocity: Array) -> None:
+    def __init__(self, voxel_metres: float, period_s: float, velocity: Array) -> None:
         self.velocity = velocity
         """The six-entry change in a second, in the LiDAR's axes."""
         self.t_us: list[int] = []
@@ -41,6 +42,7 @@ class _Odometry:
         self.loose_us: list[int] = []
         """The stamps of the scans whose position no surface fixes, in some direction."""
         self._voxel_metres = voxel_metres
+        self._period_s = period_s
         self._kiss = _kiss_icp(voxel_metres)
 
     def add(self, stamp_us: int, scan: Scan) -> None:
@@ -48,9 +50,10 @@ class _Odometry:
         if not self.t_us:
             self._keep(t_us, np.eye(4), self._thinned(scan)[1])
             return
-        step_s = (t_us - self.t_us[-1]) / 1e6
-        if step_s <= 0:
+        if t_us <= self.t_us[-1]:
             return
+        # Scans that are stamped on arrival can come almost at once.
+        step_s = max((t_us - self.t_us[-1]) / 1e6, self._period_s / 2)
         kiss = self._kiss
         guess = self.poses[-1] @ self._motion(np.array(step_s))
         sparse, dense = self._thinned(scan)
@@ -83,13 +86,14 @@ class _Odometry:
 
 def lidar_odometry(t_us: Array, scans: Iterable[Scan], notes: list[str]) -> Trajectory:
     """The LiDAR's pose at each stamp, in the frame of the first. Scans that are nearly empty get none."""
-    full = ((int(stamp), scan) for stamp, scan in zip(t_us, scans, strict=True) if len(scan.points) >= MIN_POINTS)
+    full = ((int(stamp), scan) for stamp, scan in zip(t_us, scans, strict=True) if len(scan.points) >= _MIN_POINTS)
     run_up = list(islice(full, _RUN_UP_SCANS))
     if len(run_up) < 2:
-        raise InputError(f"Odometry needs two scans of {MIN_POINTS} points or more. Give --poses, or widen --reach.")
+        raise InputError(f"Odometry needs two scans of {_MIN_POINTS} points or more. Give --poses, or widen --reach.")
     median_range = np.median(np.linalg.norm(run_up[0][1].points, axis=1))
     voxel_metres = float(np.clip(median_range / _VOXELS_IN_MEDIAN_RANGE, *_VOXEL_METRES))
-    odometry = _Odometry(voxel_metres, _first_velocity(run_up, voxel_metres))
+    start = partial(_Odometry, voxel_metres, float(np.median(np.diff(t_us))) / 1e6)
+    odometry = start(_first_velocity(run_up, start))
     stamps = []
     for stamp_us, scan in chain(run_up, full):
         odometry.add(stamp_us, scan)
@@ -99,11 +103,11 @@ def lidar_odometry(t_us: Array, scans: Iterable[Scan], notes: list[str]) -> Traj
     return Trajectory(np.array(stamps), invert(poses[0]) @ poses)
 
 
-def _first_velocity(run_up: list[tuple[int, Scan]], voxel_metres: float) -> Array:
+def _first_velocity(run_up: list[tuple[int, Scan]], start: Callable[[Array], _Odometry]) -> Array:
     """KISS-ICP assumes a start from rest, and at speed it loses its first steps. So the start is run more than once."""
     velocity = np.zeros(6)
     for scans in [run_up, run_up[:2], run_up[:2]]:
-        odometry = _Odometry(voxel_metres, velocity)
+        odometry = start(velocity)
         for stamp_us, scan in scans:
             odometry.add(stamp_us, scan)
         velocity = odometry.velocity
@@ -137,6 +141,6 @@ def _kiss_icp(voxel_metres: float) -> Any:
     from kiss_icp.kiss_icp import KissICP
 
     data = {"max_range": _VOXELS_IN_REACH * voxel_metres}
-    # Half the time of its defaults, at the same error on KITTI.
+    # About half the time of its defaults. The planes give the precision.
     mapping = {"voxel_size": voxel_metres, "max_points_per_voxel": 10}
     return KissICP(KISSConfig(data=data, mapping=mapping, registration={"convergence_criterion": 3e-3}))

@@ -7,7 +7,7 @@ import numpy as np
 from celloc.arrays import Array, compiled
 from celloc.geometry.poses import invert, transform
 
-REACH_METRES = 60.0
+_REACH_METRES = 60.0
 _PIXEL = math.radians(0.2)
 _COLUMNS = round(2 * math.pi / _PIXEL)
 _ROWS = _COLUMNS // 2
@@ -56,7 +56,7 @@ class Votes:
         self.seen_through = np.zeros(len(points), np.uint32)
 
     def add(self, image: RangeImage) -> None:
-        near = np.linalg.norm(self._centres - image.origin, axis=1) < REACH_METRES + _TILE_METRES
+        near = np.linalg.norm(self._centres - image.origin, axis=1) < _REACH_METRES + _TILE_METRES
         _vote(self.hit, self.seen_through, self.points, self._runs[near], image.T_lidar_map, image.ranges)
 
 
@@ -98,6 +98,7 @@ def _draw(ranges: Array, points: Array) -> tuple[int, int]:
 
 @compiled
 def _count_gaps(counts: Array, ranges: Array) -> None:
+    """A histogram of the rows from each echo to the next above it."""
     last_row = np.full(_COLUMNS, -_ROWS)
     for row in range(len(ranges)):
         for column in range(_COLUMNS):
@@ -109,6 +110,7 @@ def _count_gaps(counts: Array, ranges: Array) -> None:
 
 @compiled
 def _carry_up(ranges: Array, channel: int, most_rows: int) -> None:
+    """Give each pixel the last echo before it in its column, if that is near enough."""
     last_range = np.zeros(_COLUMNS, np.float32)
     last_row = np.full(_COLUMNS, -_ROWS)
     for row in range(len(ranges)):
@@ -129,7 +131,7 @@ def _vote(hit: Array, seen_through: Array, points: Array, runs: Array, T: Array,
             y = T[1, 0] * points[n, 0] + T[1, 1] * points[n, 1] + T[1, 2] * points[n, 2] + T[1, 3]
             z = T[2, 0] * points[n, 0] + T[2, 1] * points[n, 1] + T[2, 2] * points[n, 2] + T[2, 3]
             distance = math.sqrt(x * x + y * y + z * z)
-            if distance > REACH_METRES:
+            if distance > _REACH_METRES:
                 continue
             row, column = _pixel(x, y, z)
             own = ranges[row, column, _OWN]

@@ -50,7 +50,7 @@ class Calibration:
         if self.time_offset_s is None or self.time_sigma_s is None:
             return (
                 f"{extrinsic}. The motion does not determine the time offset, so an error in it is part of that "
-                "extrinsic: record with changes of speed and turns."
+                "extrinsic: record for longer, with changes of speed and turns."
             )
         return f"{extrinsic}, with --time-offset {self.time_offset_s:.4f} (sigma {1000 * self.time_sigma_s:.1f} ms)."
 

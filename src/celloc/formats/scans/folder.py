@@ -16,6 +16,7 @@ from celloc.formats.times import microseconds
 
 # In order of preference: a folder of clouds often has notes or times in text files beside them.
 _SUFFIXES = [(".pcd", ".ply", ".las", ".laz", ".bin", ".npy", ".xyz"), (".txt", ".csv")]
+_BAG_SUFFIXES = (".bag", ".db3", ".mcap", ".zstd", ".active")
 _SMALLEST_WHOLE_TIME = 10**7
 # From a LiDAR's fastest rate to keyframes; less than a factor of a thousand, so that one unit fits.
 _STEP_US = (9_000, 9_000_000)
@@ -66,9 +67,11 @@ class ScanFolder(Scans):
 
 
 def is_scan_folder(folder: Path) -> bool:
-    """Whether it is a folder of anything but bags."""
-    bag_suffixes = (".bag", ".db3", ".mcap", ".zstd", ".active")
-    return folder.is_dir() and not any(file.suffix.lower() in bag_suffixes for file in folder.iterdir())
+    """Whether it is a folder, and not one of a bag's files. A bag may lie among the scans that were taken from it."""
+    suffixes = [file.suffix.lower() for file in folder.iterdir()] if folder.is_dir() else []
+    bags = sum(suffix in _BAG_SUFFIXES for suffix in suffixes)
+    clouds = sum(suffix in _SUFFIXES[0] for suffix in suffixes)
+    return folder.is_dir() and (not bags or (clouds > bags + 1 and not (folder / "metadata.yaml").exists()))
 
 
 def _scan_files(folder: Path) -> list[Path]:
