@@ -1,6 +1,7 @@
 """Checkpoints, and the two runtimes of `fast`."""
 
 import pickle
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import onnx
 import pytest
 import safetensors.torch
 import torch
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import celloc
 from celloc.cli.main import main
@@ -87,16 +89,25 @@ def test_weights_loaded_after_a_first_query_take_effect(recording):
     assert np.array_equal(first_query(recording, method).T_map_camera, first_query(recording, shipped).T_map_camera)
 
 
+def blas_threads():
+    return next(each["num_threads"] for each in threadpool_info() if "numpy" in each["filepath"])
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="NumPy has no OpenBLAS there")
 def test_overlapping_queries_agree_and_leave_the_thread_count_alone(recording, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "4")
-    before, model = torch.get_num_threads(), celloc.load_model()
+    before, model, during = torch.get_num_threads(), celloc.load_model(), set()
+    encode = model.encoders.depth
+    monkeypatch.setattr(model.encoders, "depth", lambda image: during.add(blas_threads()) or encode(image))
     torch.set_num_threads(2)
     try:
-        with ThreadPoolExecutor(2) as pool:
+        with threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as pool:
             first, second = pool.map(first_query, [recording] * 2, [model] * 2)
+            assert blas_threads() == 2
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(before)
+    assert during == {1}
     assert first.trusted
     assert np.array_equal(first.T_map_camera, second.T_map_camera)
 

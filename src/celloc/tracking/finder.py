@@ -9,6 +9,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.events.packet import WINDOW_US
 from celloc.localizer import Localizer
+from celloc.methods.threads import serial_blas
 from celloc.search.effort import Sliced
 from celloc.search.region import Region
 from celloc.search.search import MapSearch
@@ -96,6 +97,7 @@ class Finder:
         """Why there is no answer yet."""
         return self.ambiguity or self._progress
 
+    @serial_blas
     def _do_what_is_possible(self) -> None:
         for _ in self._work:
             if self._is_waiting or self._is_closed:

@@ -15,6 +15,7 @@ from celloc.events.packet import Events
 from celloc.geometry.poses import checked_pose
 from celloc.limits import DEFAULT_INIT_ERROR, DEFAULT_POSITION_ERROR
 from celloc.localizer import Estimate, Localizer, guess_covariance
+from celloc.methods.threads import serial_blas
 from celloc.tracking.event_odometry import warm_up
 from celloc.tracking.intrinsics import IntrinsicsWatch
 from celloc.tracking.match_plan import MatchRequest
@@ -232,6 +233,7 @@ class Tracker:
                 self.skipped_steps += outdated
         return self._next_us <= now_us
 
+    @serial_blas
     def _work(self) -> list[Estimate]:
         """Make the next step or the next answer, whichever comes first."""
         started, t_us = time.perf_counter(), self._next_us

@@ -23,11 +23,12 @@ from celloc.methods.fast.solution import blended, solution, with_rival
 from celloc.methods.fast.uncertainty import Match, with_uncertainty
 from celloc.methods.fast.views import pinhole_view, working_scale
 from celloc.methods.fast.wide_search import search_widely, sharpened
-from celloc.methods.threads import at_once
+from celloc.methods.threads import at_once, serial_blas
 
 _THUMBNAIL_STRIDE = 16
 
 
+@serial_blas
 def solve(
     encoders: Encoders,
     settings: FastSettings,
