@@ -30,14 +30,13 @@ def seconds_of(work: Callable[..., object], *arguments: Any) -> float:
 
 def cell_seconds(recording: Recording, device: str) -> tuple[float, float]:
     """A whole query of the full network, whose weights are random, and edge refinement on the true edges."""
-    rng, guesses = np.random.default_rng(0), recording.guesses()
+    rng = np.random.default_rng(0)
+    guesses = recording.guesses()
     model = Cell(replace(preset("cell", Recipe(crop=(512, 288))), training=Training(augment=False)))
     localizer = Localizer(recording.point_map, recording.camera, model, device)
-    events, true, guess = (
-        recording.events.window(guesses.t_us[0]),
-        recording.truth.at(guesses.t_us[0]),
-        guesses.poses[0],
-    )
+    events = recording.events.window(guesses.t_us[0])
+    true = recording.truth.at(guesses.t_us[0])
+    guess = guesses.poses[0]
     edges = model.prepare(Sample(events, recording.point_map, recording.camera, true, guess), rng)["edges"]
     prediction = model.predict(events, recording.point_map, recording.camera, guess)
     with suppress(NoPose):

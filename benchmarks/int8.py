@@ -32,7 +32,8 @@ def measured(folder: Path, method: Method, most_queries: int) -> dict[str, objec
     )
     guesses = celloc.read_poses(folder / "init.tum")
     rows = np.unique(np.linspace(0, len(guesses) - 1, most_queries).round().astype(int))
-    estimates, seconds = [], []
+    estimates = []
+    seconds = []
     for row in rows:
         window = events.window(guesses.t_us[row])
         started = time.process_time()

@@ -29,7 +29,8 @@ def memory_gb(field: str, pid: int | str = "self") -> float:
 
 def floor_seconds() -> float:
     """LEAR's arithmetic at this machine's best float32 matrix-multiply rate: no float32 LEAR can be faster."""
-    matrix, seconds = np.ones((MATRIX_SIDE, MATRIX_SIDE), np.float32), []
+    matrix = np.ones((MATRIX_SIDE, MATRIX_SIDE), np.float32)
+    seconds = []
     other = matrix.copy()
     for _ in range(8):
         started = time.perf_counter()
@@ -57,7 +58,8 @@ def localizer_of(folder: Path, model: str, points_elsewhere: int = 0) -> celloc.
 def query_seconds(folder: Path, model: str, points_elsewhere: int = 0) -> float:
     """The median, from rough guesses."""
     localizer = localizer_of(folder, model, points_elsewhere)
-    events, guesses = celloc.read_events(folder / "events.h5"), celloc.read_poses(folder / "init.tum")
+    events = celloc.read_events(folder / "events.h5")
+    guesses = celloc.read_poses(folder / "init.tum")
     queries = islice(zip(guesses.t_us, guesses.poses, strict=True), QUERIES + 1)
     return float(np.median([localizer.localize(events.window(t), guess).solve_ms for t, guess in queries][1:])) / 1000
 
@@ -83,7 +85,9 @@ def tracking_speed(folder: Path, model: str, events_per_second: float = 0) -> tu
     """Times real time, and the share of the poses that are trusted."""
     guess, start_us = start_of(folder)
     end_us = celloc.read_events(folder / "events.h5").span_us[1] - PACKET_US
-    tracker, seconds, estimates = celloc.Tracker(localizer_of(folder, model), guess, start_us), [], []
+    tracker = celloc.Tracker(localizer_of(folder, model), guess, start_us)
+    seconds = []
+    estimates = []
     for packet in packets_of(folder, events_per_second):
         if packet.end_us > end_us:
             break
@@ -106,14 +110,19 @@ class LiveRun:
 
 
 def live_run(folder: Path, model: str, seconds: float, is_lost: bool) -> LiveRun:
-    localizer, (guess, start_us) = localizer_of(folder, model), start_of(folder)
+    localizer = localizer_of(folder, model)
+    (guess, start_us) = start_of(folder)
     localizer.localize(celloc.read_events(folder / "events.h5").window(start_us), guess)
     if is_lost:
         guess = guess @ offset_pose(np.array([0, 0, 25, 0, 2.0, 0]))
     tracker = celloc.Tracker(localizer, guess, start_us, rate=100, live=True)
-    packets, steps = packets_of(folder), round(seconds * 1e6 / PACKET_US)
+    packets = packets_of(folder)
+    steps = round(seconds * 1e6 / PACKET_US)
     zero_s = -next(packets).end_us / 1e6 + time.perf_counter()
-    longest_s, ages_ms, trusted, halfway_gb = 0.0, [], [], 0.0
+    longest_s = 0.0
+    ages_ms = []
+    trusted = []
+    halfway_gb = 0.0
     for step, packet in enumerate(islice(packets, steps)):
         time.sleep(max(0, zero_s + packet.end_us / 1e6 - time.perf_counter()))
         started = time.perf_counter()

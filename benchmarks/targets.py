@@ -60,7 +60,8 @@ class Options:
 @contextmanager
 def held_to(cores: int, **environment: str) -> Iterator[None]:
     """For the processes that are started inside."""
-    allowed, before = os.sched_getaffinity(0), dict(os.environ)
+    allowed = os.sched_getaffinity(0)
+    before = dict(os.environ)
     os.sched_setaffinity(0, sorted(allowed)[:cores])
     os.environ.pop("OMP_NUM_THREADS", None)
     os.environ.pop("OPENBLAS_NUM_THREADS", None)
@@ -90,7 +91,10 @@ def track_command(folder: Path, model: str, *flags: str) -> Command:
     with TemporaryDirectory() as out, held_to(2):
         arguments = [f"--{flag}={folder / name}" for flag, name in files.items()]
         command = [sys.executable, "-m", "celloc", "track", f"--model={model}", f"--out={out}", *arguments, *flags]
-        started, frames, first_pose_s, peak_gb = time.perf_counter(), Path(out, "frames.csv"), 0.0, 0.0
+        started = time.perf_counter()
+        frames = Path(out, "frames.csv")
+        first_pose_s = 0.0
+        peak_gb = 0.0
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
             while process.poll() is None:
                 if not first_pose_s and frames.exists() and frames.read_text().count("\n") > 1:
@@ -111,7 +115,8 @@ def wheels() -> Iterator[Row]:
 
 
 def query(options: Options) -> Iterator[Row]:
-    floor_s, query_s = fresh(2, jobs.floor_seconds), fresh(2, jobs.query_seconds, options.recording(), options.model)
+    floor_s = fresh(2, jobs.floor_seconds)
+    query_s = fresh(2, jobs.query_seconds, options.recording(), options.model)
     yield "Cold query", f"{1000 * query_s:.0f} ms, {floor_s / query_s:.0f} times under {floor_s:.1f} s", "≥ 60 times"
 
 

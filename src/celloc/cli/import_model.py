@@ -66,7 +66,8 @@ def run(
     flags = {"ceiling": ceiling, "crop": crop, "completion": completion, "binning": binning, "undistort": undistort}
     changes: dict = {name: value for name, value in flags.items() if value is not None}
     if filters is not None:
-        changes["noise_filters"], changes["clear_isolated"] = filters == "contrast-trail", filters == "isolated"
+        changes["noise_filters"] = filters == "contrast-trail"
+        changes["clear_isolated"] = filters == "isolated"
         changes["erase"] = "newer" if filters == "newer" else "all"
     recipe = replace(settings.inputs, **changes)
     # The published code always smooths what it completes.

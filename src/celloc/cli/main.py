@@ -10,7 +10,10 @@ from celloc.cli.process import collect_garbage_seldom, keep_freed_memory, keep_n
 from celloc.errors import InputError, is_disk_full
 from celloc.extras import require
 
-BAD_INPUT, NOTHING_TRUSTED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
+BAD_INPUT = 2
+NOTHING_TRUSTED = 3
+INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 # Each is a module of this package with a function `run`. Only the chosen one is imported.
 COMMANDS = {

@@ -19,7 +19,8 @@ def changed(settings: Any, changes: Sequence[str]) -> Any:
     fields = settings_fields(settings)
     for change in changes:
         name, equals, value = change.partition("=")
-        group, (*path, last) = fields, name.strip().replace("-", "_").split(".")
+        group = fields
+        (*path, last) = name.strip().replace("-", "_").split(".")
         for step in path:
             group = group[step] if isinstance(group.get(step), dict) else {}
         if not equals or last not in group or isinstance(group[last], dict):

@@ -45,7 +45,8 @@ class Displays:
         is_due = abs(estimate.t_us - self._overlay_us) >= _OVERLAY_INTERVAL_US
         if not (is_due and estimate.T_map_camera is not None and self._overlays.get_subscription_count()):
             return
-        packets, pose = list(self._packets), estimate.T_map_camera
+        packets = list(self._packets)
+        pose = estimate.T_map_camera
 
         def send() -> None:
             window = Events.concatenate(packets).in_order().between(estimate.t_us - WINDOW_US, estimate.t_us)

@@ -31,7 +31,8 @@ def pose_of(message: Any) -> Array:
 def imu_readings(message: Any) -> tuple[list[float], list[float]]:
     if _NOT_MEASURED in (message.angular_velocity_covariance[0], message.linear_acceleration_covariance[0]):
         raise InputError("It lacks the rates or the accelerations. Give a topic with both.")
-    gyro, accel = message.angular_velocity, message.linear_acceleration
+    gyro = message.angular_velocity
+    accel = message.linear_acceleration
     return [gyro.x, gyro.y, gyro.z], [accel.x, accel.y, accel.z]
 
 

@@ -59,7 +59,8 @@ def _cloud_like(point_map: PointMap) -> PointMap:
 
 def _rehearse(localizer: Localizer, rate: float) -> None:
     """Load the compiled loops now, or compile them, and not while the robot drives away from its start."""
-    rng, camera = np.random.default_rng(0), localizer.camera
+    rng = np.random.default_rng(0)
+    camera = localizer.camera
     t_us = np.arange(0, WINDOW_US, 5)
     x, y, on = (rng.integers(0, top, len(t_us)) for top in (camera.width, camera.height, 2))
     localizer.localize(Events(t_us, x, y, on), np.eye(4))

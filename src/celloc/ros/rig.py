@@ -92,7 +92,8 @@ def of_body(estimate: Estimate, T_body_camera: Array) -> Estimate:
     pose_jacobian[:3, 3:] = -skew(T_map_body[:3, 3] - estimate.T_map_camera[:3, 3])
     rotation = T_body_camera[:3, :3]
     adjoint = np.block([[rotation, skew(T_body_camera[:3, 3]) @ rotation], [np.zeros((3, 3)), rotation]])
-    velocity, velocity_covariance = estimate.velocity, estimate.velocity_covariance
+    velocity = estimate.velocity
+    velocity_covariance = estimate.velocity_covariance
     return replace(
         estimate,
         T_map_camera=T_map_body,

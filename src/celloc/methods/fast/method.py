@@ -20,7 +20,8 @@ from celloc.methods.fast.trust import CAUTIOUS_JUDGE, REGRESSIONS
 from celloc.methods.muon import Muon
 from celloc.methods.trainable import Batch, TrainableMethod
 
-_WARM_UP_STEPS, _DECAY_SHARE = 60, 0.7
+_WARM_UP_STEPS = 60
+_DECAY_SHARE = 0.7
 _CALIBRATION_IMAGES = 32
 
 
