@@ -3,7 +3,7 @@
 import numpy as np
 
 import celloc
-from celloc.geometry.poses import change_between, level_camera, moved
+from celloc.geometry.poses import change_between, level_camera, moved, pose_distance
 from celloc.methods.base import Matches, Method, Solution
 from celloc.methods.judge import Check, Judge
 
@@ -70,3 +70,22 @@ class Oracle(Method):
         points = pose[:3, 3] + 15 * pose[:3, 2] + POINTS[:20] / 10
         matches = Matches(points, np.full((20, 2), 20.0), np.ones(20), camera, 1.0)
         return Solution(pose, np.diag(SIGMAS**2), {"fits": float(fits)}, matches)
+
+
+def seconds_of(estimate):
+    return (estimate.t_us - START_US) / 1e6
+
+
+def between(estimates, first, last=np.inf):
+    chosen = [estimate for estimate in estimates if first <= seconds_of(estimate) <= last]
+    assert chosen
+    return chosen
+
+
+def errors(estimates, truth):
+    return np.array([pose_distance(each.T_map_camera, truth(seconds_of(each)))[0] for each in estimates])
+
+
+def assert_trusted_and_right(estimates, truth):
+    assert [each.status for each in estimates] == ["ok"] * len(estimates)
+    assert errors(estimates, truth).max() < 0.1

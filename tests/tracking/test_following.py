@@ -1,6 +1,20 @@
 import numpy as np
 import pytest
-from oracle import CAMERA, POINTS, SIGMAS, START_US, Oracle, at, drive, edges, noise, rough
+from oracle import (
+    CAMERA,
+    POINTS,
+    SIGMAS,
+    Oracle,
+    assert_trusted_and_right,
+    at,
+    between,
+    drive,
+    edges,
+    errors,
+    noise,
+    rough,
+    seconds_of,
+)
 
 import celloc
 from celloc.geometry.poses import invert, level_camera, moved, pose_distance
@@ -14,25 +28,6 @@ def track(method, *packets, odometry=(), start=0.1, **options):
     for seconds, pose in odometry:
         tracker.push_odometry(at(seconds), pose)
     return [estimate for packet in packets for estimate in tracker.push(packet)]
-
-
-def seconds_of(estimate):
-    return (estimate.t_us - START_US) / 1e6
-
-
-def between(estimates, first, last=np.inf):
-    chosen = [estimate for estimate in estimates if first <= seconds_of(estimate) <= last]
-    assert chosen
-    return chosen
-
-
-def errors(estimates, truth):
-    return np.array([pose_distance(each.T_map_camera, truth(seconds_of(each)))[0] for each in estimates])
-
-
-def assert_trusted_and_right(estimates, truth):
-    assert [each.status for each in estimates] == ["ok"] * len(estimates)
-    assert errors(estimates, truth).max() < 0.1
 
 
 def stopping(first, last):

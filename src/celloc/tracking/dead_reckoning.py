@@ -97,7 +97,9 @@ class DeadReckoning:
             # The window before the start gives the speed at the start.
             sight = self._follow_events(t_us - (STEP_US if seconds else WINDOW_US), t_us)
         self._predict(t_us)
-        if self._wheels.fuse(t_us):
+        if self.seeing and self._wheels.agreement.on_probation:
+            self._wheels.forget()
+        elif self._wheels.fuse(t_us):
             self.sensed_us = t_us
         self._motion.learn(self._estimator[ACCELERATION], seconds)
         self._odometry.travelled(self.depths_a_second() * seconds)
@@ -149,8 +151,8 @@ class DeadReckoning:
                 return Activity.MOVING
             return Activity.BLIND if False in senses else Activity.WAITING
         speed_is_known = t_us - self.sensed_us <= self._settings.stops.speed_known_us
-        image_speed = self._odometry.image_speed() if speed_is_known else np.inf
-        if self._stops.is_halted(events, self.seeing, image_speed, senses):
+        speed = self.depths_a_second() if speed_is_known else np.inf
+        if self._stops.is_halted(events, self.seeing, speed, senses):
             return Activity.HALTED
         return Activity.MOVING if self.seeing else Activity.BLIND
 
@@ -175,14 +177,15 @@ class DeadReckoning:
             sights.add(sight)
             if movement:
                 self._followed_us = self.sensed_us = slice_us[1]
-                self._stops.saw_motion(self._odometry.image_speed())
+                self._stops.saw_motion()
                 self._check_sensors(movement)
         return next((sight for sight in (Sight.BROKEN, Sight.FOLLOWED) if sight in sights), Sight.UNCLEAR)
 
     def _predict(self, t_us: int) -> None:
         if t_us <= self.t_us:
             return
-        if self._inertial.predict(self.t_us, t_us, self._motion.unknown_acceleration()):
+        usable = not (self.seeing and self._inertial.agreement.on_probation)
+        if usable and self._inertial.predict(self.t_us, t_us, self._motion.unknown_acceleration()):
             self.sensed_us = t_us
         else:
             self._motion.predict(self._estimator, (t_us - self.t_us) / 1e6)

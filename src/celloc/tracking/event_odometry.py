@@ -12,7 +12,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
-from celloc.geometry.poses import change_between, invert, moved
+from celloc.geometry.poses import change_between, invert, moved, skew
 from celloc.maps.point_map import PointMap
 from celloc.tracking.alignment import MOTION, SCALE, SURFACE_POSE, UNKNOWNS, Alignment, align
 from celloc.tracking.event_image import GRID_STRIDE, event_image, optics_of
@@ -39,7 +39,8 @@ from celloc.tracking.surfaces import surfaces_at
 KEYFRAME = "keyframe"
 _SURFACE_BIAS = "surface bias"
 _DEPTH_SCALE = "depth scale"
-_TURN_DRIFT = "turn drift"
+_DRIFT = "drift"
+_VIEW_SCALE = "scale of the view"
 # The share of the depth by which a typical point's image moves, for each metre that the camera does.
 _PARALLAX = 0.5
 _PYRAMID_REACH_PIXELS = (6.0, 14.0)
@@ -128,8 +129,9 @@ class EventOdometry:
         spread_out = self._optics.view.project(self._optics.grid_rays[2::4, 2::4].reshape(-1, 3).astype(np.float64))
         self._first_depth = surfaces_at(point_map, self._optics, estimator[POSE], spread_out).depth
         estimator.add(_SURFACE_BIAS, np.zeros(6), np.eye(6))
-        estimator.add(_DEPTH_SCALE, np.zeros(1), np.eye(1))
-        estimator.add(_TURN_DRIFT, np.zeros(3), np.eye(3))
+        for name in (_DEPTH_SCALE, _VIEW_SCALE):
+            estimator.add(name, np.zeros(1), np.eye(1))
+        estimator.add(_DRIFT, np.zeros(6), np.eye(6))
 
     @property
     def depth(self) -> float:
@@ -163,7 +165,8 @@ class EventOdometry:
     def travelled(self, depths: float) -> None:
         """Let the errors that belong to a place fade, as the view changes by this many of its depths."""
         self._estimator.fade(_SURFACE_BIAS, depths / self._settings.surface_lasts_depths)
-        for name in (_DEPTH_SCALE, _TURN_DRIFT):
+        self._estimator.fade(_VIEW_SCALE, depths / self._settings.view_scale_lasts_depths)
+        for name in (_DEPTH_SCALE, _DRIFT):
             self._estimator.fade(name, depths / self._settings.scale_lasts_depths)
 
     def fuse(self, piece: Slice, now_us: int) -> Outcome:
@@ -198,10 +201,11 @@ class EventOdometry:
         """What the features should show since the keyframe. Near things that blur or occlude bend it a little."""
         estimator = self._estimator
         motion = relative_pose(held_pose(estimator, KEYFRAME), earlier_pose(estimator, age_s))
-        depths = np.linalg.norm(motion.value[:3, 3]) / self.depth
-        by_drift = np.eye(6, 3, -3) * self._settings.turn_drift_sigma * depths
+        shift = motion.value[:3, 3]
+        sideways, turning = self._settings.drift_sigma
+        by_drift = block_diagonal(sideways * skew(shift), turning * np.linalg.norm(shift) / self.depth * np.eye(3))
         return Transition(
-            moved(motion.value, by_drift @ estimator[_TURN_DRIFT]), {**motion.jacobians, _TURN_DRIFT: by_drift}
+            moved(motion.value, by_drift @ estimator[_DRIFT]), {**motion.jacobians, _DRIFT: by_drift}
         )
 
     def _aligned(self, keyframe: Keyframe, piece: Slice, motion: Transition) -> _Attempt:
@@ -308,17 +312,17 @@ class EventOdometry:
 
     def _depth_errors(self, keyframe: Keyframe) -> Transition:
         """How far the keyframe seems to be from where its surfaces were rendered, and the scale of their depths."""
-        estimator = self._estimator
         T_map_rendered = keyframe.surfaces.T_map_camera
-        by_keyframe = np.zeros((7, 6))
-        by_bias = np.zeros((7, 6))
-        by_scale = np.zeros((7, 1))
-        by_keyframe[:6] = both_axes(T_map_rendered[:3, :3].T)
-        by_bias[:6] = self._surface_sigmas(keyframe)
-        by_scale[6] = self._settings.scale_sigma
-        value = by_keyframe @ change_between(T_map_rendered, estimator[KEYFRAME])
-        value += by_bias @ estimator[_SURFACE_BIAS] + by_scale @ estimator[_DEPTH_SCALE]
-        return Transition(value, {KEYFRAME: by_keyframe, _SURFACE_BIAS: by_bias, _DEPTH_SCALE: by_scale})
+        into_pose, into_scale = np.split(np.eye(7), [6], axis=1)
+        by_keyframe = into_pose @ both_axes(T_map_rendered[:3, :3].T)
+        biases = {
+            _SURFACE_BIAS: into_pose @ self._surface_sigmas(keyframe),
+            _DEPTH_SCALE: into_scale * self._settings.scale_sigma,
+            _VIEW_SCALE: into_scale * self._settings.view_scale_sigma,
+        }
+        value = by_keyframe @ change_between(T_map_rendered, self._estimator[KEYFRAME])
+        value += sum(jacobian @ self._estimator[name] for name, jacobian in biases.items())
+        return Transition(value, {KEYFRAME: by_keyframe, **biases})
 
     def _surface_sigmas(self, keyframe: Keyframe) -> Array:
         share, radians = self._settings.surface_sigma

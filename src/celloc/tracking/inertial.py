@@ -49,12 +49,12 @@ class Inertial:
         self._estimator = estimator
         self._streams = streams
         self._noise = noise
-        self._agreement = Agreement()
+        self.agreement = Agreement()
         self._implausible = False
 
     @property
     def notes(self) -> list[str]:
-        faults = {CONTRADICTION_NOTE: self._agreement.ever_set_aside, UNITS_NOTE: self._implausible}
+        faults = {CONTRADICTION_NOTE: self.agreement.ever_set_aside, UNITS_NOTE: self._implausible}
         return [note for note, found in faults.items() if found]
 
     def predict(self, start_us: int, end_us: int, unknown_acceleration: Array) -> bool:
@@ -91,8 +91,8 @@ class Inertial:
             return
         claimed = as_step(make_pose(summed.rotation, np.zeros(3)))
         tolerance = _BIAS_SIGMAS * self._noise.gyro_bias * (seen.end_us - seen.start_us) / 1e6
-        self._agreement.record(agrees(claimed[3:], as_step(seen.T_start_end)[3:], seen.covariance[3:, 3:], tolerance))
-        if self._agreement.set_aside:
+        self.agreement.record(agrees(claimed[3:], as_step(seen.T_start_end)[3:], seen.covariance[3:, 3:], tolerance))
+        if self.agreement.set_aside:
             self.forget()
 
     def forget(self) -> None:
@@ -114,7 +114,7 @@ class Inertial:
 
     def _is_ready(self, t_us: int) -> bool:
         """Starts the IMU's states at its first readings."""
-        if self._agreement.set_aside:
+        if self.agreement.set_aside:
             return False
         if IMU_ERRORS in self._estimator:
             return True

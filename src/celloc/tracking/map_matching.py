@@ -9,7 +9,7 @@ from celloc.geometry.poses import change_between
 from celloc.limits import WRONG_DEGREES, wrong_metres
 from celloc.localizer import Estimate
 from celloc.tracking.kalman import Factor, KalmanFilter
-from celloc.tracking.motion import POSE, both_axes
+from celloc.tracking.motion import POSE, both_axes, displace_window
 from celloc.tracking.settings import MatchNoise
 
 MATCHED = "pose of the match"
@@ -43,6 +43,7 @@ class MapMatching:
         self._noise = noise
         self._echo = 0.0
         """The share of a displacement by which the answers follow it. At 1 they only repeat where they started."""
+        self._echo_axis = np.zeros(3)
         self._scatter = 1.0
         """How much more the answers scatter than they claim, in variance."""
         self._free = np.zeros((3, 3))
@@ -61,6 +62,11 @@ class MapMatching:
         self._estimator.fade(_VIEW_BIAS, depths / self._noise.view_lasts_depths)
         self._estimator.fade(_LASTING_BIAS, depths / self._noise.lasts_depths)
 
+    def relocated(self) -> None:
+        """What was learned of the matches may have been learned at the wrong place."""
+        self._echo = 0.0
+        self._scatter = np.sqrt(self._scatter)
+
     def expect(self) -> None:
         """Keep the present pose in the window until its match has come back."""
         self._estimator.clone(MATCHED, POSE)
@@ -73,18 +79,23 @@ class MapMatching:
         covariance = match.covariance.copy()
         covariance[:3, :3] += self._lately_free(covariance[:3, :3], depth)
         if displacement is not None:
-            covariance[:3, :3] += self._echo_variance(miss[:3], covariance[:3, :3], displacement)
+            self._learn_echo(miss[:3], displacement)
             miss[:3] -= max(self._echo, 0) * displacement
+        covariance[:3, :3] += self._echo_variance(covariance[:3, :3], depth)
         factor = self._factor(miss, covariance, max(fit_of(match), self._noise.least_fit), depth)
         if not len(factor.residual):
             return Verdict.NO_POSE
 
         surprise = self._estimator.surprise(factor)
-        excess = min(surprise, _ORDINARY_SURPRISE) / len(factor.residual) - 1
+        excess = min(surprise, _CONTRADICTION) / len(factor.residual) - 1
         learned = self._scatter * np.exp(self._noise.learning_rate / 2 * excess)
         self._scatter = float(np.clip(learned, 1, self._noise.most_scatter))
         if surprise > _CONTRADICTION:
-            return Verdict.CONTRADICTS
+            if np.linalg.norm(miss / _limits(depth)) > self._noise.harmless_share:
+                return Verdict.CONTRADICTS
+            # Either claims too much, but both are near enough to be right.
+            displace_window(self._estimator, np.eye(4), MATCHED, np.outer(miss, miss) / 4)
+            surprise = self._estimator.surprise(factor)
         robust_scale = max(surprise / _ORDINARY_SURPRISE, 1) ** 2
         self._estimator.update(Factor(factor.residual, factor.jacobians, robust_scale * factor.noise))
         return Verdict.AGREES
@@ -99,19 +110,24 @@ class MapMatching:
             return np.zeros((3, 3))
         return (self._noise.free_sigma * wrong_metres(depth)) ** 2 * self._free / np.trace(self._free)
 
-    def _echo_variance(self, miss: Array, covariance: Array, displacement: Array) -> Array:
-        """An answer that comes back only part of the way has measured only that part of the track's error."""
+    def _learn_echo(self, miss: Array, displacement: Array) -> None:
         length = np.linalg.norm(displacement)
-        axis = displacement / length
-        followed = np.clip(miss @ axis / length, -1, 2)
+        self._echo_axis = displacement / length
+        followed = np.clip(miss @ self._echo_axis / length, -1, 2)
         self._echo += self._noise.learning_rate * (followed - self._echo)
-        returned = 1 - np.clip(self._echo, 0, self._noise.most_echo)
+
+    def _echo_variance(self, covariance: Array, depth: float) -> Array:
+        """An answer that comes back only part of the way has measured only that part of the track's error."""
+        axis = self._echo_axis
+        if self._echo > self._noise.most_echo:
+            return (self._noise.free_sigma * wrong_metres(depth)) ** 2 * np.outer(axis, axis)
+        returned = 1 - max(self._echo, 0)
         return (axis @ covariance @ axis) * (1 / returned**2 - 1) * np.outer(axis, axis)
 
     def _factor(self, miss: Array, covariance: Array, fit: float, depth: float) -> Factor:
         """Neighbouring matches repeat most of their error. Two biases hold that, in the camera's axes and in sigmas."""
         noise = self._noise
-        limits = np.repeat([wrong_metres(depth), np.radians(WRONG_DEGREES)], 3)
+        limits = _limits(depth)
         variances, directions = np.linalg.eigh(covariance / np.outer(limits, limits))
         observed = variances < 1
         rows = directions[:, observed].T / limits
@@ -133,3 +149,8 @@ class MapMatching:
         self._weights += rate * (observed_shares**2 - self._weights)
         self._precisions += rate * (observed_shares**2 / variances - self._precisions)
         return (self._weights + _TINY) / (self._precisions + _TINY)
+
+
+def _limits(depth: float) -> Array:
+    """The error that is wrong, on each of the six axes."""
+    return np.repeat([wrong_metres(depth), np.radians(WRONG_DEGREES)], 3)

@@ -15,6 +15,8 @@ from celloc.tracking.kalman import block_diagonal
 from celloc.tracking.motion import PARTS, diagonal
 from celloc.tracking.settings import SearchSettings
 
+_STANDING_SPEED = 0.05
+
 
 @dataclass(frozen=True, eq=False)
 class MatchRequest:
@@ -39,6 +41,7 @@ class Prospect(NamedTuple):
 
     T_map_camera: Array
     covariance: Array
+    velocity: Array
     depth: float
     confirmed: bool
     following: bool
@@ -103,13 +106,17 @@ class MatchPlan:
 
     def _narrow(self, window: Events, prospect: Prospect) -> MatchRequest:
         """A network matches best near the pose that the map was rendered from, so an answer that agrees with its start
-        proves nothing. Start to one side and the other in turn, along the track's least certain axis."""
+        proves nothing. Start to one side and the other in turn, along the track's least certain axis.
+        The direction of travel is favoured, since roads and corridors are most alike along it."""
         settings = self._settings
-        axis = np.linalg.eigh(prospect.covariance[:3, :3])[1][:, -1]
+        ahead = prospect.T_map_camera[:3, :3] @ prospect.velocity[:3]
+        ahead /= np.linalg.norm(ahead) + _STANDING_SPEED
+        of_position = prospect.covariance[:3, :3]
+        axis = np.linalg.eigh(of_position + np.trace(of_position) / 2 * np.outer(ahead, ahead))[1][:, -1]
         side = -1 if axis @ self._displacement > 0 else 1
         self._displacement = side * settings.displacement * wrong_metres(prospect.depth) * axis
         most = self._narrow_prior(prospect.depth)
-        covariance = _clipped(settings.narrow_margin * prospect.covariance, np.zeros((6, 6)), most)
+        covariance = _clipped(settings.narrow_margin * prospect.covariance, most / settings.sharp_variances, most)
         covariance[:3, :3] += np.outer(self._displacement, self._displacement)
         T_map_start = moved(prospect.T_map_camera, np.append(self._displacement, np.zeros(3)))
         return MatchRequest(window, T_map_start, covariance, self._displacement)

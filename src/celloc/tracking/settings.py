@@ -48,20 +48,23 @@ class EventOdometrySettings:
     variance_scale: float = 2.0
     """Features' errors are not independent."""
     step_scale_sigma: float = 0.008
-    step_sigma: tuple[float, float] = (0.003, 0.003)
+    step_sigma: tuple[float, float] = (0.004, 0.004)
     """Across a step, as a share of it; and in radians for each depth travelled or radian turned."""
     rough_step_sigma: tuple[float, float] = (0.25, 0.05)
     """The same, while the pose is too rough for the map's depths to be those of the features."""
     holding_sigma: tuple[float, float] = (0.015, 0.02)
     """A pose is that rough above this share of the depth, or these radians."""
-    turn_drift_sigma: float = 0.0015
-    """Radians for each depth travelled, of the error that lasts."""
-    scale_sigma: float = 0.013
+    drift_sigma: tuple[float, float] = (0.007, 0.003)
+    """The same two, of the error that lasts."""
+    view_scale_sigma: float = 0.015
+    """The error in scale that comes with the things in view."""
+    view_scale_lasts_depths: float = 0.4
+    scale_sigma: float = 0.011
     """A map's points scatter about their surfaces, and the nearest are seen, so all depths err alike for a while."""
     scale_lasts_depths: float = 30.0
     surface_sigma: tuple[float, float] = (0.006, 0.007)
     """How far from the true pose the surfaces in view fit best, as a share of the depth and in radians."""
-    surface_lasts_depths: float = 2.0
+    surface_lasts_depths: float = 6.0
 
 
 @dataclass(frozen=True)
@@ -145,7 +148,10 @@ class MatchNoise:
     learning_rate: float = 0.2
     """Of the running means over matches."""
     most_scatter: float = 9.0
-    most_echo: float = 0.9
+    harmless_share: float = 0.4
+    """A match within this share of the error that is wrong is never a contradiction."""
+    most_echo: float = 0.7
+    """Matches that follow more of their displacement than this say nothing along it."""
     usually_free_share: float = 0.4
     """A direction stays free while this share of the recent matches left one free..."""
     free_sigma: float = 5.0
@@ -180,9 +186,9 @@ class TrustSettings:
 
 @dataclass(frozen=True)
 class StopSettings:
-    halting_pixels_a_second: float = 40.0
-    """Events that cease while the image moves faster than this mean a blackout."""
-    creeping_pixels_a_second: float = 8.0
+    halting_speed: float = 0.12
+    """Depths and radians a second. Events that cease at a higher speed mean a blackout."""
+    creeping_speed: float = 0.025
     """Above this, the camera must also have been slowing down."""
     speed_known_us: int = 600_000
     """The speed must have been measured this recently."""

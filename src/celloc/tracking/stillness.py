@@ -60,24 +60,26 @@ class StopDetector:
     def __init__(self, camera: Camera, settings: StopSettings) -> None:
         self._settings = settings
         self._halted = False
-        self._image_speeds: deque[float] = deque([0.0], _RECENT_STEPS)
+        self._speeds: deque[float] = deque([0.0], _RECENT_STEPS)
         self._noise_counts: list[int] = []
+        self._recent_counts: deque[int] = deque(maxlen=_SETTLING_STEPS)
         self._fired = np.zeros((camera.height, camera.width), bool)
         self._marked_steps = 0
         self._noise_is_spoilt = False
 
-    def saw_motion(self, image_speed: float) -> None:
-        """The odometry has measured a speed, so the sensor sees, and its next silence can be judged afresh."""
-        self._image_speeds.append(image_speed)
+    def saw_motion(self) -> None:
+        """The odometry has followed the view, so the sensor sees, and its next silence can be judged afresh."""
         self._noise_counts.clear()
         self._fired[:] = False
         self._noise_is_spoilt = self._halted = False
 
-    def is_halted(self, events: Events, seeing: bool, image_speed: float, senses: Senses) -> bool:
-        """Judge one step's events, given the image speed that the track predicts."""
+    def is_halted(self, events: Events, seeing: bool, speed: float, senses: Senses) -> bool:
+        """Judge one step's events, given the speed that the track predicts, in depths and radians a second."""
         settings = self._settings
-        slowed = image_speed < max(settings.creeping_pixels_a_second, max(self._image_speeds) / 2)
-        slow = self._halted or (image_speed < settings.halting_pixels_a_second and (slowed or senses.wheels))
+        slowed = speed < max(settings.creeping_speed, max(self._speeds) / 2)
+        slow = self._halted or (speed < settings.halting_speed and (slowed or senses.wheels))
+        if speed < np.inf:
+            self._speeds.append(speed)
         if False in senses or not slow:
             self._halted = False
         elif seeing:
@@ -98,14 +100,16 @@ class StopDetector:
         """Covering a sensor changes its noise, and creeping shows in a second's events though not in a step's."""
         settings = self._settings
         counts = self._noise_counts
+        self._recent_counts.append(len(events))
         if len(counts) < _SETTLING_STEPS:
             counts.append(len(events))
             self._marked_steps = 0
         else:
             usual = float(np.median(counts))
-            allowed = settings.noise_tolerance * usual + _CHANCE_SIGMAS * np.sqrt(usual)
-            self._noise_is_spoilt |= abs(len(events) - usual) > allowed or self._creeps(events)
-        return not self._noise_is_spoilt and min(np.median(counts), 4 * len(events)) >= settings.least_noise_events
+            allowed = settings.noise_tolerance * usual + _CHANCE_SIGMAS * np.sqrt(usual / _SETTLING_STEPS)
+            self._noise_is_spoilt |= abs(np.mean(self._recent_counts) - usual) > allowed or self._creeps(events)
+        audible = len(events) > 0 and np.median(counts) >= settings.least_noise_events
+        return bool(audible and not self._noise_is_spoilt)
 
     def _creeps(self, events: Events) -> bool:
         _mark(self._fired, events)

@@ -113,7 +113,9 @@ class Track:
         assert now.T_map_camera is not None and now.covariance is not None
         following = self._reckoning.following
         lost = now.status == "lost"
-        prospect = Prospect(now.T_map_camera, now.covariance, self._depth, self.confirmed, following, lost)
+        prospect = Prospect(
+            now.T_map_camera, now.covariance, self._estimator[VELOCITY], self._depth, self.confirmed, following, lost
+        )
         if not (self._plan.is_due(self.t_us, prospect) and self._has_fresh_events()):
             return None
         request = self._plan.request(self._streams.events_between(self.t_us - WINDOW_US, self.t_us), prospect)
@@ -157,6 +159,8 @@ class Track:
             # Without odometry to carry it, a track that fused such matches would only follow their echoes.
             support.suspend(match.reason)
             support.found_nothing(match)
+            if not request.wide:
+                self._plan.search_next()
             return
         if fits and match.depth_m is not None:
             rate = 1.0 if support.confirmed_us is None else self._settings.matches.learning_rate
@@ -186,6 +190,7 @@ class Track:
         T_new_old = T_map_camera @ invert(self._estimator[name])
         displace_window(self._estimator, T_new_old, name, covariance)
         self._reckoning.relocated()
+        self._matching.relocated()
         self._support.relocated(fit)
         self._plan.placed(T_map_camera, self.t_us)
 

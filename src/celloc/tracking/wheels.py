@@ -39,7 +39,7 @@ class Wheels:
         self._estimator = estimator
         self._streams = streams
         self._noise = noise
-        self._agreement = Agreement()
+        self.agreement = Agreement()
         self._waiting_us: deque[int] = deque()
         """The times of the poses that the window keeps until the odometry reaches them."""
         self._misfit = np.zeros(6)
@@ -47,7 +47,7 @@ class Wheels:
 
     @property
     def notes(self) -> list[str]:
-        return [CONTRADICTION_NOTE] if self._agreement.ever_set_aside else []
+        return [CONTRADICTION_NOTE] if self.agreement.ever_set_aside else []
 
     @property
     def in_use(self) -> bool:
@@ -58,7 +58,7 @@ class Wheels:
         estimator = self._estimator
         waiting = self._waiting_us
         samples_us = self._streams.odometry.t_us
-        if self._agreement.set_aside or not len(samples_us) or samples_us[-1] < t_us - 2 * self._noise.latest_us:
+        if self.agreement.set_aside or not len(samples_us) or samples_us[-1] < t_us - 2 * self._noise.latest_us:
             self.forget()
             return False
         estimator.clone(_clone(t_us), POSE)
@@ -80,7 +80,7 @@ class Wheels:
         if not (reading := self._reading(seen.start_us, seen.end_us)):
             return False
         seconds = (seen.end_us - seen.start_us) / 1e6
-        was_in_use = not self._agreement.set_aside
+        was_in_use = not self.agreement.set_aside
         claimed = as_step(reading.T_start_end)
         shown = as_step(seen.T_start_end)
         tolerances = seconds * np.array(_TOLERATED_RATES) + _interpolation_sigmas(seconds, reading.spacing_s)
@@ -88,16 +88,16 @@ class Wheels:
             agrees(claimed[part], shown[part], seen.covariance[part, part], tolerance)
             for part, tolerance in zip(PARTS, tolerances, strict=True)
         ]
-        self._agreement.record(*verdicts)
+        self.agreement.record(*verdicts)
         if False not in verdicts:
             excess = ((claimed - shown) ** 2 - np.diag(seen.covariance)) / seconds**2
             self._misfit += _LEARNING_RATE * (excess - self._misfit)
-        return was_in_use and self._agreement.set_aside
+        return was_in_use and self.agreement.set_aside
 
     def feels_still(self, t_us: int) -> bool | None:
         """Whether its latest samples show no motion; None if it is not in use."""
         samples_us = self._streams.odometry.t_us
-        if self._agreement.set_aside or not len(samples_us) or samples_us[-1] < t_us - self._noise.latest_us:
+        if self.agreement.set_aside or not len(samples_us) or samples_us[-1] < t_us - self._noise.latest_us:
             return None
         end_us = min(t_us, int(samples_us[-1]))
         if not (reading := self._reading(end_us - _STILL_SPAN_US, end_us)):
