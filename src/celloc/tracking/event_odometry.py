@@ -12,7 +12,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
-from celloc.geometry.poses import change_between, invert, moved, skew
+from celloc.geometry.poses import both_axes, change_between, invert, moved, skew
 from celloc.maps.point_map import PointMap
 from celloc.tracking.alignment import MOTION, SCALE, SURFACE_POSE, UNKNOWNS, Alignment, align
 from celloc.tracking.event_image import GRID_STRIDE, event_image, optics_of
@@ -23,7 +23,6 @@ from celloc.tracking.motion import (
     VELOCITY,
     Movement,
     as_step,
-    both_axes,
     chained,
     diagonal,
     earlier_pose,
@@ -204,9 +203,7 @@ class EventOdometry:
         shift = motion.value[:3, 3]
         sideways, turning = self._settings.drift_sigma
         by_drift = block_diagonal(sideways * skew(shift), turning * np.linalg.norm(shift) / self.depth * np.eye(3))
-        return Transition(
-            moved(motion.value, by_drift @ estimator[_DRIFT]), {**motion.jacobians, _DRIFT: by_drift}
-        )
+        return Transition(moved(motion.value, by_drift @ estimator[_DRIFT]), {**motion.jacobians, _DRIFT: by_drift})
 
     def _aligned(self, keyframe: Keyframe, piece: Slice, motion: Transition) -> _Attempt:
         """From the prediction; failing that, with a deeper pyramid; failing that, as if the camera had not moved."""

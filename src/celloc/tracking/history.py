@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from celloc.arrays import Array
-from celloc.geometry.poses import change_between, moved
+from celloc.geometry.poses import both_axes, change_between, moved
 from celloc.localizer import Estimate
 from celloc.tracking.kalman import Link
-from celloc.tracking.motion import both_axes
 from celloc.tracking.settings import TrustSettings
 from celloc.tracking.trust import WITHDRAWN, Standing, judged
 

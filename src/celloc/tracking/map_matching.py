@@ -5,11 +5,11 @@ from enum import Enum, auto
 import numpy as np
 
 from celloc.arrays import Array
-from celloc.geometry.poses import change_between
+from celloc.geometry.poses import both_axes, change_between
 from celloc.limits import WRONG_DEGREES, wrong_metres
 from celloc.localizer import Estimate
 from celloc.tracking.kalman import Factor, KalmanFilter
-from celloc.tracking.motion import POSE, both_axes, displace_window
+from celloc.tracking.motion import POSE, displace_window
 from celloc.tracking.settings import MatchNoise
 
 MATCHED = "pose of the match"

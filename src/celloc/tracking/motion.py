@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from celloc.arrays import Array
-from celloc.geometry.poses import change_between, invert, make_pose, rotation_matrix, skew
+from celloc.geometry.poses import both_axes, change_between, invert, make_pose, rotation_matrix, skew
 from celloc.tracking.kalman import Jacobians, KalmanFilter, Transition
 from celloc.tracking.settings import ProcessNoise
 
@@ -152,12 +152,6 @@ def lever_arm(offset: Array) -> Array:
     jacobian = np.eye(6)
     jacobian[:3, 3:] = -skew(offset)
     return jacobian
-
-
-def both_axes(rotation: Array) -> Array:
-    both = np.zeros((6, 6))
-    both[:3, :3] = both[3:, 3:] = rotation
-    return both
 
 
 def diagonal(position_sigma: float, rotation_sigma: float) -> Array:
