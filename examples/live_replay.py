@@ -38,7 +38,8 @@ def main(map_path: str, events_path: str, camera_path: str, init_path: str) -> N
                 f"{estimate.t_us / 1e6:.3f} s  {estimate.status:<9} {position}  "
                 f"sigma {estimate.sigma_m:.2f} m  latency {tracker.latency_ms:.0f} ms  {estimate.reason}"
             )
-    print(f"{tracker.skipped_steps} steps were skipped.")
+    tracker.close()
+    print(f"{tracker.skipped_steps} poses were skipped.")
 
 
 if __name__ == "__main__":
