@@ -40,3 +40,12 @@ def test_a_hot_pixel_saturates():
 def test_events_outside_the_sensor_are_refused():
     with pytest.raises(InputError, match="4x3 sensor"):
         time_surfaces(Events([0], [4], [0], [1]), 4, 3)
+
+
+def test_of_a_dense_window_only_the_latest_events_are_used():
+    column = np.arange(100)
+    sweep = Events(np.repeat(1000 * column, 4), np.repeat(column, 4), np.zeros(400, int), np.ones(400), 100_000)
+    assert np.count_nonzero(time_surfaces(sweep, 100, 1, events_per_pixel=5)[0, 0, :, 1]) == 100
+    latest, counts, _ = time_surfaces(sweep, 100, 1, events_per_pixel=1)[0, 0].T
+    assert np.flatnonzero(counts)[0] == pytest.approx(75, abs=1)
+    assert latest[87] == pytest.approx(128, abs=10)
