@@ -1,5 +1,3 @@
-from itertools import islice
-
 import torch
 
 from celloc.methods.checkpoint import save_model
@@ -9,12 +7,13 @@ from celloc.training.replay import replayed
 
 def test_a_replay_buffer_keeps_the_latest_examples_whole():
     fresh = ({"a": torch.arange(4) + 4 * i, "b": -(torch.arange(4) + 4 * i)} for i in range(12))
-    batches = replayed(fresh, 10, torch.device("cpu"))
-    for batch in batches:
+    batches = list(replayed(fresh, 10, torch.device("cpu")))
+    assert len(batches) == 24
+    for step, batch in enumerate(batches):
         assert torch.equal(batch["a"], -batch["b"])
-        if batch["a"].max() >= 44:
-            break
-    assert set(torch.cat([batch["a"] for batch in islice(batches, 200)]).tolist()) == set(range(38, 48))
+        added = 4 * (step // 2 + 1)
+        assert added - 10 <= batch["a"].min() and batch["a"].max() < added
+    assert any(len(set((batch["a"] // 4).tolist())) > 1 for batch in batches)
 
 
 @torch.no_grad()

@@ -1,52 +1,27 @@
 """For a GPU that learns faster than the loaders can simulate: batches drawn from the latest examples."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import torch
 
 from celloc.methods.trainable import Batch
 
-# Learning starts once the buffer holds this many batches.
-_FIRST_BATCHES = 8
-
-
-class _ReplayBuffer:
-    """The latest examples, on the device."""
-
-    def __init__(self, like: Batch, capacity: int, device: torch.device) -> None:
-        self._capacity = capacity
-        self._device = device
-        self._rows = {
-            name: torch.empty(capacity, *tensor.shape[1:], dtype=tensor.dtype, device=device)
-            for name, tensor in like.items()
-        }
-        self.added = 0
-
-    def add(self, batch: Batch) -> None:
-        count = len(next(iter(batch.values())))
-        slots = torch.arange(self.added, self.added + count, device=self._device) % self._capacity
-        for name, rows in self._rows.items():
-            rows[slots] = batch[name].to(self._device, non_blocking=True)
-        self.added += count
-
-    def draw(self, count: int) -> Batch:
-        slots = torch.randint(min(self.added, self._capacity), (count,), device=self._device)
-        return {name: rows[slots] for name, rows in self._rows.items()}
+# With fifteen uses, `fast` learned its examples by heart, and got worse on new scenes than it had been at the start.
+USES_OF_AN_EXAMPLE = 2
 
 
 def replayed(fresh: Iterator[Batch], capacity: int, device: torch.device) -> Iterator[Batch]:
-    """Endless batches. Fresh examples replace the oldest as fast as they come, so no two runs are the same."""
+    """Mixes the examples of many fresh batches, each of which replaces the oldest in a buffer on the device."""
     first = next(fresh)
-    buffer = _ReplayBuffer(first, capacity, device)
-    buffer.add(first)
-    batch_size = buffer.added
-    while buffer.added < min(_FIRST_BATCHES * batch_size, capacity) and (batch := next(fresh, None)):
-        buffer.add(batch)
-    with ThreadPoolExecutor(1) as loader:
-        coming = loader.submit(next, fresh, None)
-        while True:
-            if coming.done() and (batch := coming.result()):
-                buffer.add(batch)
-                coming = loader.submit(next, fresh, None)
-            yield buffer.draw(batch_size)
+    buffer = {name: rows.new_empty(capacity, *rows.shape[1:], device=device) for name, rows in first.items()}
+    batch_size = len(next(iter(first.values())))
+    added = 0
+    for batch in chain([first], fresh):
+        slots = torch.arange(added, added + batch_size, device=device) % capacity
+        for name, rows in buffer.items():
+            rows[slots] = batch[name].to(device, non_blocking=True)
+        added += batch_size
+        for _ in range(USES_OF_AN_EXAMPLE):
+            drawn = torch.randint(min(added, capacity), (batch_size,), device=device)
+            yield {name: rows[drawn] for name, rows in buffer.items()}

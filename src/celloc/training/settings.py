@@ -30,7 +30,7 @@ class LoopSettings:
     workers: int = 0
     """Processes that load samples. A GPU needs a few."""
     replay: int = 0
-    """Keep this many examples on the device, and learn from them again while the workers load. Runs then differ."""
+    """Draw batches from this many latest examples, each twice: for a GPU with many workers. Runs then differ."""
     seed: int = 0
     """The same seed gives the same model."""
     init_error: tuple[float, float] = DEFAULT_INIT_ERROR
