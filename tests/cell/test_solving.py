@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter, label
 
-from celloc import Camera, Events, Localizer, PointMap
+from celloc import Camera, Events, Localizer, PointMap, load_model
 from celloc.geometry.poses import change_between, invert, offset_pose, pose_distance, random_offsets, transform
 from celloc.maps.render import depth_points
 from celloc.methods.base import NoPose
@@ -18,6 +18,8 @@ from celloc.methods.cell.refinement import refined
 from celloc.methods.cell.selection import keep_probability, select
 from celloc.methods.cell.settings import Inference, Recipe, Training, preset
 from celloc.methods.cell.skeleton import skeleton
+from celloc.methods.checkpoint import save_model
+from celloc.methods.judge import Check, Judge
 
 SETTINGS = replace(
     preset("cell", Recipe(crop=(384, 288), ceiling=15, completion="sparse"), width=0.05),
@@ -117,35 +119,60 @@ def test_edge_refinement_improves_a_perturbed_pose(model, samples, weighting):
     assert refined(replace(prediction, edges=0 * prediction.edges), start, weighting, 300) is start
 
 
-def test_only_the_true_pose_is_trusted_however_many_inliers_a_wrong_one_has(model, samples):
+def answer_of(model, sample, T_map_camera, monkeypatch, **inference):
+    """The verdict on a network whose flow is exact for this pose."""
+    prediction = predicting(model, sample, T_map_camera)
+    monkeypatch.setattr(model, "predict", lambda *query: prediction)
+    monkeypatch.setattr(model, "settings", replace(SETTINGS, inference=replace(SETTINGS.inference, **inference)))
+    return Localizer(sample.point_map, sample.camera, model).localize(sample.events, sample.T_map_guess)
+
+
+def test_by_default_good_poses_are_trusted_and_no_wrong_one_however_many_inliers_it_has(model, samples, monkeypatch):
     trusted = 0
-    for sample in samples[::2]:
+    for sample, good in zip(samples[::2], random_offsets(np.random.default_rng(0), 5, 0.03, 0.3), strict=True):
         true = sample.T_map_camera
-        # The last two slide along what the camera sees least: sideways while turning back, and forward.
-        wrong = [
-            sample.T_map_guess,
-            *(true @ offset_pose(np.array([[0.55, 0, 0, 0, -0.11, 0], [0, 0, -0.55, 0, 0, 0]]))),
-        ]
-        for pose in [true, *wrong]:
-            evidence = model.solve(predicting(model, sample, pose), np.random.default_rng(0)).evidence
-            assert evidence["inlier_share"] > 0.9
-            assert pose is true or model.judge.doubt(evidence)
-            trusted += not model.judge.doubt(evidence)
-    assert trusted >= 2
+        trusted += answer_of(model, sample, true @ offset_pose(good), monkeypatch).trusted
+        # These slide along what the camera sees least: sideways while turning back, and forward.
+        slides = np.array([[0.3, 0, 0, 0, -0.06, 0], [0, 0, -0.3, 0, 0, 0]])
+        for wrong in [sample.T_map_guess, *(true @ offset_pose(slides))]:
+            estimate = answer_of(model, sample, wrong, monkeypatch)
+            assert estimate.evidence["inlier_share"] > 0.9 and not estimate.trusted
+    assert trusted >= 4
 
 
-def test_the_covariance_has_the_shape_of_the_errors_in_map_axes(model, samples):
+def test_following_the_outlines_finishes_a_rough_pose(model, samples, monkeypatch):
+    errors = []
+    for sample, offset in zip(samples[::2], random_offsets(np.random.default_rng(0), 5, 0.1, 1), strict=True):
+        rough = sample.T_map_camera @ offset_pose(offset)
+        found = answer_of(model, sample, rough, monkeypatch, follow_outlines=True).T_map_camera
+        errors.append([pose_distance(sample.T_map_camera, pose) for pose in (rough, found)])
+    before, after = np.median(errors, axis=0)
+    assert (after < before / 2).all()
+
+
+def test_a_checkpoint_of_the_first_release_gets_the_judge_that_passes_good_poses(tmp_path):
+    model = Cell(SETTINGS)
+    default = model.judge
+    model.judge = Judge((Check({"lead": 1}, 1.0, "a rival"), Check({"sigma_m": -1}, -0.25, "loose")))
+    save_model(model, tmp_path / "old.safetensors")
+    assert load_model(tmp_path / "old.safetensors").judge == default
+
+
+def test_the_covariance_has_the_shape_and_the_size_of_the_errors_in_map_axes(model, samples):
+    """These points err independently, while the covariance counts them as eight: it is too long by a known factor."""
     sample, rng = samples[0], np.random.default_rng(0)
     prediction = predicting(model, sample, sample.T_map_camera)
     prediction = replace(prediction, depth=prediction.depth * (rng.random(prediction.depth.shape) < 0.01))
+    points = np.count_nonzero(prediction.depth)
     whitened = []
     for _ in range(30):
-        noisy = replace(prediction, flow=prediction.flow + rng.normal(0, 0.5, prediction.flow.shape), confidence=None)
+        noisy = replace(prediction, flow=prediction.flow + rng.normal(0, 1.5, prediction.flow.shape), confidence=None)
         solution = model.solve(noisy, rng)
         error = change_between(sample.T_map_camera, solution.T_map_camera)
         whitened.append(np.linalg.solve(np.linalg.cholesky(solution.covariance), error))
     spreads = np.linalg.svd(whitened, compute_uv=False)
-    assert spreads[0] < 3 * spreads[-1] and np.abs(whitened).max() < 1
+    assert spreads[0] < 3 * spreads[-1]
+    assert np.std(whitened) == pytest.approx(np.sqrt(8 / points), rel=0.25)
 
 
 def test_an_untrained_network_is_not_trusted_and_empty_inputs_give_reasons(samples):

@@ -1,9 +1,11 @@
 """The paper's method: recurrent flow from depth to events, confidence, PnP and edge refinement."""
 
+import math
+from collections import Counter
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Self, cast, get_args
+from typing import Any, Self, cast, get_args
 
 import numpy as np
 import torch
@@ -19,11 +21,13 @@ from celloc.methods.cell.examples import training_example
 from celloc.methods.cell.inputs import Framing, depth_image
 from celloc.methods.cell.losses import objective
 from celloc.methods.cell.network import Network
+from celloc.methods.cell.outline_search import fit_outlines
 from celloc.methods.cell.prediction import Prediction
 from celloc.methods.cell.settings import CellSettings, Inference, Preset, preset, scene_recipe
 from celloc.methods.cell.solving import solve
-from celloc.methods.cell.trust import JUDGE
+from celloc.methods.cell.trust import JUDGE, REGRESSIONS, with_second_opinion
 from celloc.methods.device import synchronize
+from celloc.methods.judge import Judge, share_of_limits
 from celloc.methods.muon import Muon
 from celloc.methods.stopwatch import Stopwatch
 from celloc.methods.trainable import Batch, TrainableMethod
@@ -37,6 +41,7 @@ class Cell(TrainableMethod):
 
     settings_type = CellSettings
     settings: CellSettings
+    regressions = REGRESSIONS
     usual_batch_size = 2
     usual_epochs = 100
 
@@ -53,6 +58,12 @@ class Cell(TrainableMethod):
         wanted = preset(system, replace(inherited.inputs, completion="partial"), inherited.network.width)
         return inherited if name is None or wanted.network == inherited.network else wanted
 
+    @classmethod
+    def restored(cls, settings: CellSettings, judge: Judge, weights: dict[str, Any]) -> Self:
+        # celloc 0.1 gave every model one judge, which passed nothing and weighs evidence that no longer exists.
+        is_obsolete = any("sigma_m" in check.weights for check in judge.checks)
+        return super().restored(settings, JUDGE if is_obsolete else judge, weights)
+
     def as_published(self) -> Self:
         twin = copy(self)
         twin.settings = replace(self.settings, inference=replace(self.settings.inference, published_rounding=True))
@@ -66,21 +77,36 @@ class Cell(TrainableMethod):
     def estimate(
         self, events: Events, point_map: PointMap, camera: Camera, prior: Prior, rng: np.random.Generator
     ) -> Solution:
-        prediction = self.predict(events, point_map, camera, prior.T_map_camera)
-        return replace(self.solve(prediction, rng), stage_ms=prediction.stage_ms)
+        inference = self.settings.inference
+        T_map_camera = prior.T_map_camera
+        stage_ms: Counter[str] = Counter()
+        for _ in range(inference.passes):
+            prediction = self.predict(events, point_map, camera, T_map_camera)
+            stage_ms.update(prediction.stage_ms)
+            solution = self.solve(prediction, rng)
+            T_map_camera = solution.T_map_camera
+        starts = [T_map_camera]
+        if inference.follow_outlines and share_of_limits(prior.covariance, math.inf) < 1:
+            # A tracker's guess is closer than a small network's answer.
+            starts.append(prior.T_map_camera)
+        fit = fit_outlines(events, point_map, camera, starts, rng)
+        return replace(with_second_opinion(solution, fit, inference.follow_outlines), stage_ms=dict(stage_ms))
 
     @torch.inference_mode()
     def predict(self, events: Events, point_map: PointMap, camera: Camera, T_map_guess: Array) -> Prediction:
         """Run the network on one query."""
-        settings, watch = self.settings, Stopwatch(synchronize=partial(synchronize, self.device))
+        settings = self.settings
+        watch = Stopwatch(synchronize=partial(synchronize, self.device))
         framing = Framing(camera, settings.inputs)
-        depth, event_image = framing.input_depth(point_map, T_map_guess), framing.crop(framing.event_image(events))
+        depth = framing.input_depth(point_map, T_map_guess)
+        event_image = framing.crop(framing.event_image(events))
         images = (depth_image(depth, settings.inputs), event_image)
         inputs = [torch.from_numpy(image)[None].to(self.device) for image in images]
         watch.lap("inputs")
         output = self.network(*inputs, settings.inference.iterations, settings.training.iterations, lap=watch.lap)
 
-        flow, edges, confidence = output.flows[-1][0].permute(1, 2, 0).cpu().numpy(), None, None
+        flow = output.flows[-1][0].permute(1, 2, 0).cpu().numpy()
+        edges = confidence = None
         if output.edges:
             edges = output.edges[-1][0].cpu().numpy()
         if output.confidence_logits is not None:

@@ -70,6 +70,12 @@ class Correspondences:
         return (weights * self.costs(pose[:, None])[:, 0]).sum(dim=-1)
 
 
+def pixel_jacobians(points: Array, view: Camera) -> Array:
+    """(N, 2, 6): how a step moves these points of the camera in the image."""
+    matches = Correspondences.of_frame(points, view.project(points), view, 1.0)
+    return matches.linearized(matches.identity())[1][0].numpy()
+
+
 def mean_information(points: Array, view: Camera, weights: Array) -> Array:
     """6x6, by a step: what one of these points in the camera tells on average, if it is found to within a pixel."""
     matches = Correspondences.of_frame(points, view.project(points), view, 1.0)

@@ -103,12 +103,17 @@ class Inference:
     """RANSAC's inlier threshold, in pixels."""
     anchor: float = 300.0
     """a_w of Eq. 8."""
+    passes: int = 1
+    """Not in the paper: run the network again from its own answer, this many times in all."""
+    follow_outlines: bool = False
+    """Not in the paper: end by moving the pose to where the map's outlines lie best on the events."""
     published_rounding: bool = False
     """The published code's mistakes: the flow is cut to whole pixels, toward zero, and fx stands in for fy."""
 
     def __post_init__(self) -> None:
         _check_choices(self)
         _require(self.iterations >= 1, f"The number of iterations is {self.iterations}. Give 1 or more.")
+        _require(self.passes >= 1, f"The number of passes is {self.passes}. Give 1 or more.")
         _require(self.threshold > 0 and self.anchor > 0, "The inlier threshold and the anchor must be positive.")
 
 
@@ -170,8 +175,8 @@ class CellSettings:
 # For runs of minutes to hours. Eq. 6 is off: it starves the near points of a network that cannot match yet.
 _SMALL = CellSettings(
     Architecture(width=0.125),
-    Recipe(crop=(256, 192), relief=True),
-    Inference(iterations=4, threshold=3.0),
+    Recipe(crop=(128, 96), relief=True),
+    Inference(iterations=4, threshold=3.0, passes=3, follow_outlines=True),
     Training(
         iterations=3,
         weight_flow_by_confidence=False,
@@ -179,7 +184,7 @@ _SMALL = CellSettings(
         matching_weight=5.0,
         optimizer="muon",
         learning_rate=3e-3,
-        nearest_guess=0.1,
+        nearest_guess=0.3,
     ),
 )
 
