@@ -59,10 +59,10 @@ class Cell(TrainableMethod):
         return inherited if name is None or wanted.network == inherited.network else wanted
 
     @classmethod
-    def restored(cls, settings: CellSettings, judge: Judge, weights: dict[str, Any]) -> Self:
+    def restored(cls, settings: CellSettings, judge: Judge, weights: dict[str, Any], graphs: dict[str, bytes]) -> Self:
         # celloc 0.1 gave every model one judge, which passed nothing and weighs evidence that no longer exists.
         is_obsolete = any("sigma_m" in check.weights for check in judge.checks)
-        return super().restored(settings, JUDGE if is_obsolete else judge, weights)
+        return super().restored(settings, JUDGE if is_obsolete else judge, weights, graphs)
 
     def as_published(self) -> Self:
         twin = copy(self)

@@ -19,10 +19,10 @@ from celloc.methods.cell import outlines
 from celloc.methods.cell.pose_solver import mean_information, pixel_jacobians
 from celloc.methods.judge import scene_depth
 
-_MIN_POINTS, _MAX_POINTS = 40, 700
+_MIN_POINTS, _MAX_POINTS = 40, 800
 # Steps are whitened: one unit, in any direction, moves the outlines by about a pixel.
-_WIDE_SPREAD, _NARROW_SPREAD, _CHANCE_SPREAD = 2.5, 0.7, 4.0
-_STARTS = 4
+_WIDE_SPREAD, _NARROW_SPREAD, _CHANCE_SPREAD = 3.0, 0.7, 4.0
+_CLIMBS = 6
 _ROUNDS, _DRAWS, _ELITE = 14, 160, 20
 _KEPT_SPREAD_SHARE = 0.25
 _BLUR_OVER_SPREAD, _LEAST_BLUR_PIXELS = 0.15, 0.3
@@ -60,13 +60,17 @@ def _fit_near(
     wide = _Search.from_pose(lines, point_map, view, T_map_start, rng)
     if wide is None:
         return None
-    peaks = np.array([wide.climb(_WIDE_SPREAD, rng) for _ in range(_STARTS)])
-    scores = wide.scores(peaks)
-    best = peaks[scores.argmax()]
+    # A false peak usually has some of the outlines right, so each climb sets out from the best peak so far.
+    best = np.zeros(6)
+    peaks = []
+    for _ in range(_CLIMBS):
+        peaks.append(wide.climb(best, _WIDE_SPREAD, rng))
+        scores = wide.scores(np.array(peaks))
+        best = peaks[scores.argmax()]
     rivals = [score for score, peak in zip(scores, peaks, strict=True) if wide.share_of_limits(peak - best) > 1]
 
     narrow = _Search.from_pose(lines, point_map, view, wide.pose(best), rng) or wide
-    step = best if narrow is wide else narrow.climb(_NARROW_SPREAD, rng)
+    step = best if narrow is wide else narrow.climb(np.zeros(6), _NARROW_SPREAD, rng)
     chance = narrow.scores(rng.normal(0, _CHANCE_SPREAD, (_DRAWS, 6)))
     spread = chance.std() + 1e-9
     alignment = (narrow.scores(step[None])[0] - chance.mean()) / spread
@@ -98,9 +102,8 @@ class _Search:
         profiles = outlines.line_profiles(lines, pixels[kept], normals[kept])
         return cls(T_map_view, view, points[kept], normals[kept], profiles)
 
-    def climb(self, spread: float, rng: np.random.Generator) -> Array:
+    def climb(self, mean: Array, spread: float, rng: np.random.Generator) -> Array:
         """The cross-entropy method, on profiles that sharpen as its draws close in."""
-        mean = np.zeros(6)
         root = spread * np.eye(6)
         for _ in range(_ROUNDS):
             steps = mean + rng.normal(size=(_DRAWS, 6)) @ root.T

@@ -9,7 +9,7 @@ from celloc.geometry.camera import Camera
 from celloc.geometry.resampling import resample
 from celloc.maps.render import depth_points
 
-REACH_PIXELS = 16
+REACH_PIXELS = 24
 STEPS_PER_PIXEL = 2
 
 _MAX_FOCAL_PIXELS = 200.0
@@ -17,13 +17,13 @@ _FADING_US = 25_000
 # A pixel with this many times the usual activity counts half as much as the most active one can.
 _SATURATION = 5.0
 _LINE_PIXELS = 0.8
-_LEAST_JUMP = 0.04
+_LEAST_JUMP = 0.03
 _SKY_METRES = 50.0
 _NORMAL_PIXELS = 1.2
 # An outline lies between its nearer pixel and the next.
 _OUTWARD_PIXELS = 0.3
-_STRONG_LINE_SIGMAS = 3.0
-_BACKGROUND_PIXELS = 5.0
+_STRONG_LINE_SIGMAS = 6.0
+_BACKGROUND_PIXELS = 8.0
 
 
 def outline_view(camera: Camera) -> Camera:
@@ -72,7 +72,10 @@ def line_profiles(lines: Array, pixels: Array, normals: Array) -> Array:
     x, y = normals.T
     across = np.einsum("nsk,nk->ns", hessians, np.column_stack([x * x, 2 * x * y, y * y]).astype(np.float32))
     strength = np.tanh(np.maximum(across, 0) / (_STRONG_LINE_SIGMAS * across.std() + 1e-9))
-    return strength - blurred(strength, _BACKGROUND_PIXELS)
+    profiles = strength - blurred(strength, _BACKGROUND_PIXELS)
+    # The ends stand for all that is out of reach.
+    profiles[:, [0, -1]] = 0
+    return profiles
 
 
 def blurred(profiles: Array, pixels: float) -> Array:
