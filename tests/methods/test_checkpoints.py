@@ -11,7 +11,7 @@ import onnx
 import pytest
 import safetensors.torch
 import torch
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import OpenBLASController, threadpool_info, threadpool_limits
 
 import celloc
 from celloc.cli.main import main
@@ -102,6 +102,7 @@ def test_overlapping_queries_agree_and_leave_the_thread_count_alone(recording, m
     torch.set_num_threads(2)
     try:
         with threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as pool:
+            OpenBLASController.clear_controlling_thread()
             first, second = pool.map(first_query, [recording] * 2, [model] * 2)
             assert blas_threads() == 2
         assert torch.get_num_threads() == 2

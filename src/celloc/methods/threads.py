@@ -4,12 +4,13 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator, ExitStack
+from contextlib import ContextDecorator
+from functools import cache
 from typing import TypeVar
 
 import cv2
 import numba
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 First = TypeVar("First")
 Second = TypeVar("Second")
@@ -41,25 +42,37 @@ class _SerialBlas(ContextDecorator):
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._users = 0
-        self._libraries: ThreadpoolController | None = None
-        self._limit = ExitStack()
+        self._counts_before: list[int] = []
 
     def __enter__(self) -> None:
         with self._lock:
-            if self._libraries is None:
-                self._libraries = ThreadpoolController().select(internal_api="openblas")
+            if self._users == 0:
+                self._counts_before = [library.num_threads for library in _openblas_libraries()]
+                _set_openblas_threads([1] * len(self._counts_before))
                 # OpenCV alone does not read OMP_NUM_THREADS.
                 if cv2.getNumThreads() > thread_count():
                     cv2.setNumThreads(thread_count())
-            if self._users == 0:
-                self._limit.enter_context(self._libraries.limit(limits=1))
             self._users += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
             if self._users == 0:
-                self._limit.close()
+                _set_openblas_threads(self._counts_before)
+
+
+@cache
+def _openblas_libraries() -> list[OpenBLASController]:
+    """Those with one pool for the whole process, as NumPy's has."""
+    libraries = ThreadpoolController().select(internal_api="openblas").lib_controllers
+    return [library for library in libraries if library.threading_layer == "pthreads"]
+
+
+def _set_openblas_threads(counts: list[int]) -> None:
+    for library, count in zip(_openblas_libraries(), counts, strict=True):
+        library.set_num_threads(count)
+    # Otherwise only this thread could set them again, and the last query to end may be another's.
+    OpenBLASController.clear_controlling_thread()
 
 
 serial_blas = _SerialBlas()
