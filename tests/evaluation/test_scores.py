@@ -8,7 +8,7 @@ from celloc import Camera, Estimate, InputError
 from celloc.evaluation.queries import read_offsets
 from celloc.evaluation.result_table import ResultTable
 from celloc.evaluation.results import SceneResults, average, change
-from celloc.evaluation.scoring import RECORD, measure
+from celloc.evaluation.scoring import FRAME_SCORE, measure
 from celloc.geometry.poses import level_camera, offset_pose, transform
 from celloc.methods.base import Matches, Sample
 
@@ -20,11 +20,13 @@ POINTS = np.array([[1.0, 0.5, 4.0], [-2.0, 1.0, 8.0]])
 def exact_answer(offset, published, pixel_error=(0, 0)):
     matches = Matches(transform(T_MAP_TRUE, POINTS), VIEW.project(POINTS) + pixel_error, np.ones(2), VIEW, 0.25)
     sample = Sample(None, None, VIEW, T_MAP_TRUE, T_MAP_TRUE @ offset_pose(np.array(offset)))
-    return np.array(measure(sample, Estimate(0, "ok", T_map_camera=T_MAP_TRUE, matches=matches), published), RECORD)
+    return np.array(
+        measure(sample, Estimate(0, "ok", T_map_camera=T_MAP_TRUE, matches=matches), published), FRAME_SCORE
+    )
 
 
 def records(metres, degrees=1.0):
-    made = np.zeros(len(metres), RECORD)
+    made = np.zeros(len(metres), FRAME_SCORE)
     made["metres"], made["degrees"] = metres, np.where(np.isfinite(metres), degrees, np.inf)
     return made
 

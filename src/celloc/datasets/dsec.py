@@ -55,7 +55,8 @@ def holds_dsec(root: Path) -> bool:
 def dsec_scenes(root: Path, wanted: tuple[str, ...]) -> list[Scene]:
     """The scenes or single sequences that are named; by default the paper's whole split."""
     if own := _SEQUENCE.fullmatch(root.resolve().name):
-        root, wanted = root.resolve().parent, wanted or (own[0],)
+        root = root.resolve().parent
+        wanted = wanted or (own[0],)
     return [_scene(root, name) for name in wanted or _SPLIT]
 
 
@@ -69,7 +70,8 @@ def _scene(root: Path, name: str) -> Scene:
 
 
 def _sequence(root: Path, name: str) -> DataSequence:
-    files, missing = [], []
+    files = []
+    missing = []
     for archive, bulk_path, download, flat_path in _NEEDS:
         unpacked = f"{name}_{download.removesuffix('.zip')}"
         places = [
@@ -84,7 +86,8 @@ def _sequence(root: Path, name: str) -> DataSequence:
 
 
 def _read(name: str, events: Path, calibration: Path, timestamps: Path, first_image: Path) -> list[Frames]:
-    t_us, images = read_disparity_times(timestamps), sorted(first_image.parent.glob("[0-9]*.png"))
+    t_us = read_disparity_times(timestamps)
+    images = sorted(first_image.parent.glob("[0-9]*.png"))
     if len(t_us) != len(images):
         raise InputError(
             f"{timestamps}: {len(t_us)} times for the {len(images)} images in {first_image.parent}. Unpack them again."

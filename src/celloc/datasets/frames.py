@@ -66,7 +66,8 @@ class Frames:
 
     def sample(self, index: int, offset: Array, published: bool = False) -> Sample:
         """A whole frame whose guess is off by a row of (tx, ty, tz, rx, ry, rz)."""
-        t_us, T_map_camera = int(self.truth.t_us[index]), self.truth.poses[index]
+        t_us = int(self.truth.t_us[index])
+        T_map_camera = self.truth.poses[index]
         events = self.events.source.window(t_us)
         source = self.published_map if published and self.published_map else self.point_map
         point_map = source if isinstance(source, PointMap) else source(t_us)
@@ -79,7 +80,8 @@ class Frames:
 
 
 def _central_part(sample: Sample, share: float) -> Sample:
-    camera, events = sample.camera, sample.events
+    camera = sample.camera
+    events = sample.events
     width, height = round(share * camera.width), round(share * camera.height)
     left, top = (camera.width - width) // 2, (camera.height - height) // 2
     inside = events[(events.x >= left) & (events.x < left + width) & (events.y >= top) & (events.y < top + height)]

@@ -34,7 +34,8 @@ _MARGINS = {
 }
 _TRAINS_ON_BOTH_CAMERAS = {"falcon_outdoor_day_penno_parking", "falcon_indoor_flight", "spot_forest_road"}
 # The corners, around the LiDAR, of the box to which the published code cuts the map.
-_INDOOR_BOX, _OUTDOOR_BOX = ((-1, -5), (10, 5)), ((-1, -25), (100, 25))
+_INDOOR_BOX = ((-1, -5), (10, 5))
+_OUTDOOR_BOX = ((-1, -25), (100, 25))
 
 
 def sequences_in(root: Path) -> dict[str, Path]:
@@ -83,7 +84,8 @@ def _scene(name: str, root: Path, folders: dict[str, Path]) -> Scene:
 def _read(name: str, files: list[Path], margins: tuple[int, int] | None, both_cameras: bool) -> list[Frames]:
     data, poses, cloud = files
     events, truth = EventFile(f"{data}#prophesee/left"), read_poses(poses)
-    camera, point_map = read_camera(events=events.source), read_map(cloud)
+    camera = read_camera(events=events.source)
+    point_map = read_map(cloud)
     T_map_lidar = Trajectory(truth.t_us, truth.poses @ read_m3ed_extrinsic(data))
     box = _INDOOR_BOX if "indoor" in name else _OUTDOOR_BOX
     left = Frames(name, events, camera, truth, point_map, partial(_boxed, point_map, T_map_lidar, np.array(box)))

@@ -1,5 +1,6 @@
 """Training samples from recordings, and the frames that are held out of them."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -22,7 +23,8 @@ class RecordedStream:
             if len(frames) < 2:
                 raise InputError(f"{frames.name}: one frame is too few to train on. Give a longer recording.")
         cuts = [(frames, len(frames) - max(1, round(_HELD_OUT_SHARE * len(frames)))) for frames in recordings]
-        self.training, self.kept_back = [frames[:cut] for frames, cut in cuts], [frames[cut:] for frames, cut in cuts]
+        self.training = [frames[:cut] for frames, cut in cuts]
+        self.kept_back = [frames[cut:] for frames, cut in cuts]
         self._places = [(frames, index) for frames in self.training for index in range(len(frames))]
         self._init_error = init_error
 
@@ -38,7 +40,7 @@ class RecordedStream:
 
     def spread_over(self, recordings: Sequence[Frames], count: int) -> Iterator[Sample]:
         """Samples from each recording in turn. Where frames are few, each is used with several offsets."""
-        each = -(-count // len(recordings))
+        each = math.ceil(count / len(recordings))
         columns = [[(frames, i) for i in np.resize(spread(len(frames), each), each)] for frames in recordings]
         rng = np.random.default_rng(0)
         for frames, index in [place for row in zip(*columns, strict=True) for place in row][:count]:

@@ -14,7 +14,8 @@ from celloc.tracking.tracker import Tracker
 
 SCENARIO = Scenario("plaza", seed=7, seconds=2.0)
 LARGE_CAMERA = Camera(1280, 720, 1030.0, 1030.0, 636.0, 364.0, "radtan", (-0.09, 0.04, 0.0004, -0.0002))
-_QUICK_SECONDS, _LARGE_SECONDS = 0.6, 1.4
+_QUICK_SECONDS = 0.6
+_LARGE_SECONDS = 1.4
 _BUSY_EVENTS_PER_WINDOW = 1_500_000
 # These compile the loops and find the pose and the speed.
 _WARM_UP_WINDOWS = 3
@@ -57,7 +58,8 @@ def tracking_timing(name: str, localizer: Localizer, recording: Recording, windo
     """How many times faster than the camera the tracker runs."""
     guesses = recording.guesses()
     tracker = Tracker(localizer, guesses.poses[0], int(guesses.t_us[0]))
-    seconds, estimates = [], []
+    seconds = []
+    estimates = []
     for number, window in enumerate(windows):
         started = time.perf_counter()
         made = tracker.push(window) + tracker.advance(window.end_us)

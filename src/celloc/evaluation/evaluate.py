@@ -52,7 +52,8 @@ def evaluate(
     scenes = tested_scenes(find_scenes(data), protocol)
     checkpoints = {scene.name: {name: _checkpoint(name, scene) for name in models} for scene in scenes}
     with _staged(out) if out else nullcontext() as staging:
-        results, sources = [], {}
+        results = []
+        sources = {}
         for scene in scenes:
             files = checkpoints[scene.name]
             loaded = {name: load_to_estimate(file, method) for name, file in files.items()}

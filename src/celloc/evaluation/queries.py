@@ -57,11 +57,13 @@ def queries_of(scene: Scene, protocol: Protocol) -> Queries:
     assert scene.test
     frames = scene.test.frames()[0]
     if path := _list_for(frames.name, protocol):
-        offsets, origin = read_offsets(path), f"{path} (CRC-32 {zlib.crc32(path.read_bytes()):08x})"
+        offsets = read_offsets(path)
+        origin = f"{path} (CRC-32 {zlib.crc32(path.read_bytes()):08x})"
         if len(offsets) < len(frames):
             raise InputError(f"{path}: {len(offsets)} offsets for {len(frames)} frames. Give one row for each frame.")
     else:
-        offsets, origin = _seeded(frames, protocol), f"seed {protocol.seed}"
+        offsets = _seeded(frames, protocol)
+        origin = f"seed {protocol.seed}"
     chosen = spread(len(frames), protocol.frames or len(frames))
     return Queries(frames[chosen], offsets[chosen], origin, protocol)
 

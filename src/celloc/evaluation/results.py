@@ -1,5 +1,6 @@
 """From each frame's record to the paper's figures, and to intervals that say which differences are noise."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -10,9 +11,11 @@ from celloc.arrays import Array
 from celloc.metrics import ACCURATE_DEGREES, ACCURATE_METRES
 
 Headline = Literal["cm", "deg", "accuracy"]
-_INDOOR, _OUTDOOR = (0.05, 5.0), (ACCURATE_METRES, ACCURATE_DEGREES)
+_INDOOR = (0.05, 5.0)
+_OUTDOOR = (ACCURATE_METRES, ACCURATE_DEGREES)
 _RESAMPLES = 1000
-_BLOCK_FRAMES, _MIN_BLOCKS = 10, 10
+_BLOCK_FRAMES = 10
+_MIN_BLOCKS = 10
 
 
 class SceneMetrics(NamedTuple):
@@ -55,7 +58,8 @@ class SceneResults:
         known = {name: records[name][np.isfinite(records[name])] for name in ("epe_px", "kept_depth_m", "depth_share")}
         epe, depth, share = (values if len(values) else np.array([np.nan]) for values in known.values())
         indoor, outdoor = (float(self._accuracy(records, bound)) for bound in (_INDOOR, _OUTDOOR))
-        solved, trusted = 100 * np.isfinite(records["metres"]).mean(), 100 * records["trusted"].mean()
+        solved = 100 * np.isfinite(records["metres"]).mean()
+        trusted = 100 * records["trusted"].mean()
         points = epe.mean(), np.median(epe), depth.mean(), 100 * share.mean()
         return SceneMetrics(cm, deg, accuracy, indoor, outdoor, solved, trusted, *points)
 
@@ -108,5 +112,5 @@ def _middle(values: Array) -> tuple[float, float]:
 def _resamples(count: int) -> Array:
     """Neighbouring frames see the same things and fail together, so they are drawn in blocks."""
     block = min(count // _MIN_BLOCKS, _BLOCK_FRAMES)
-    starts = np.random.default_rng(count).integers(count, size=(_RESAMPLES, -(-count // block), 1))
+    starts = np.random.default_rng(count).integers(count, size=(_RESAMPLES, math.ceil(count / block), 1))
     return ((starts + np.arange(block)) % count).reshape(_RESAMPLES, -1)[:, :count]

@@ -13,8 +13,8 @@ from celloc.metrics import error_sizes, error_vectors
 from celloc.progress import progress
 
 MEASURES = ("metres", "degrees", "trusted", "epe_px", "kept_depth_m", "depth_share", "solve_ms")
-RECORD = np.dtype([("t_us", np.int64), *((name, np.float64) for name in MEASURES)])
-"""One frame. Without a pose, its errors are infinite and what describes its points is NaN."""
+FRAME_SCORE = np.dtype([("t_us", np.int64), *((name, np.float64) for name in MEASURES)])
+"""An `Estimate` measured against the truth. Without a pose, its errors are infinite and its points' figures NaN."""
 GUESS = "initial guess"
 
 OnAnswer = Callable[[str, Sample, Estimate], None]
@@ -28,7 +28,7 @@ def score_models(
     if protocol.published:
         models = {label: model.as_published() for label, model in models.items()}
     models = {label: model.on_device(device) for label, model in models.items()}
-    records = {label: np.zeros(len(queries), RECORD) for label in (GUESS, *models)}
+    records = {label: np.zeros(len(queries), FRAME_SCORE) for label in (GUESS, *models)}
     for index, sample in enumerate(progress(queries, queries.frames.name, len(queries), "frame")):
         unmoved = Estimate(sample.events.end_us, "uncertain", T_map_camera=sample.T_map_guess)
         records[GUESS][index] = measure(sample, unmoved, published=False)
@@ -42,8 +42,10 @@ def score_models(
 
 
 def measure(sample: Sample, estimate: Estimate, published: bool) -> tuple[float, ...]:
-    """The fields of one `RECORD`."""
-    T_map_guess, T_map_true, T_map_found = sample.T_map_guess, sample.T_map_camera, estimate.T_map_camera
+    """The fields of one `FRAME_SCORE`."""
+    T_map_guess = sample.T_map_guess
+    T_map_true = sample.T_map_camera
+    T_map_found = estimate.T_map_camera
     T_true_map = invert(T_map_true)
     if published and T_map_found is not None:
         T_map_found = T_map_guess @ _published_inverse(invert(T_map_found) @ T_map_guess)
@@ -51,7 +53,8 @@ def measure(sample: Sample, estimate: Estimate, published: bool) -> tuple[float,
     metres, degrees = error_sizes(error_vectors([T_map_true], [T_map_found]))[0]
     epe = depth = depth_share = np.nan
     if (matches := estimate.matches) is not None and len(matches.pixels):
-        depth, depth_share = transform(invert(T_map_guess), matches.points_map)[:, 2].mean(), matches.depth_share
+        depth = transform(invert(T_map_guess), matches.points_map)[:, 2].mean()
+        depth_share = matches.depth_share
         points = transform(T_true_map, matches.points_map)
         ahead = points[:, 2] > 0
         if ahead.any() and not matches.reprojected:

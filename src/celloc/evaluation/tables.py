@@ -31,7 +31,8 @@ CHANGE_NOTE = (
 def summary_cells(
     scenes: Sequence[SceneResults], model: str, fields: Sequence[str] = tuple(_COLUMNS)
 ) -> dict[str, str]:
-    summary, cells = average(scenes, model)._asdict(), {}
+    summary = average(scenes, model)._asdict()
+    cells = {}
     for field in fields:
         header, decimals = _COLUMNS[field]
         cells[header] = figure(summary[field], decimals)
@@ -51,7 +52,9 @@ def change_cells(scenes: Sequence[SceneResults], model: str, baseline: str) -> d
 
 
 def summary_table(title: str, scenes: Sequence[SceneResults], models: Sequence[str], note: str) -> ResultTable:
-    groups = [(scene.name, [scene]) for scene in scenes] + [("Average", list(scenes))] * (len(scenes) > 1)
+    groups = [(scene.name, [scene]) for scene in scenes]
+    if len(scenes) > 1:
+        groups.append(("Average", list(scenes)))
     rows = [
         {"Scene": name, "Model": model, "Frames": str(sum(len(scene.records[model]) for scene in group))}
         | summary_cells(group, model)

@@ -6,12 +6,15 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-_MOMENTUM, _SQUARE_MOMENTUM = 0.93, 0.98
+_MOMENTUM = 0.93
+_SQUARE_MOMENTUM = 0.98
 _WEIGHT_DECAY = 0.04
 # Thinner matrices have too few directions to be worth making orthogonal.
 _MIN_CHANNELS = 16
 # The polynomial in the singular values, and the number of steps, of Jordan et al.'s Muon.
-_LINEAR, _CUBIC, _QUINTIC = 3.4445, -4.775, 2.0315
+_LINEAR = 3.4445
+_CUBIC = -4.775
+_QUINTIC = 2.0315
 _NEWTON_SCHULZ_STEPS = 5
 _ADAM_UPDATE_RMS = 0.2
 

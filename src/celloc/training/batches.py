@@ -18,7 +18,8 @@ Stream = Callable[[int, np.random.Generator], Sample]
 """Gives a run's index-th sample. Each process asks for indices in rising order."""
 
 _DRAWS = 20
-_TRAINING, _HELD_OUT = 0, 1
+_TRAINING = 0
+_HELD_OUT = 1
 
 
 def training_batches(
@@ -64,7 +65,10 @@ def held_out_batches(method: TrainableMethod, samples: Iterable[Sample], batch_s
 
 class _Steps(Dataset[Batch | InputError]):
     def __init__(self, method: TrainableMethod, stream: Stream, plan: Plan, group: ProcessGroup) -> None:
-        self.method, self.stream, self.plan, self.group = method, stream, plan, group
+        self.method = method
+        self.stream = stream
+        self.plan = plan
+        self.group = group
 
     def __getitem__(self, step: int) -> Batch | InputError:
         """An error is handed back, because one that a worker raises gets a traceback in its message."""

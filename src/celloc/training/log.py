@@ -13,7 +13,8 @@ class Log:
     def __init__(self, folder: Path, first_step: int, steps: int) -> None:
         # Steps that a killed run logged after its last save are about to be run again.
         self._board = SummaryWriter(folder, purge_step=first_step + 1)
-        self._steps, self._since = steps, (first_step, time.monotonic())
+        self._steps = steps
+        self._since = (first_step, time.monotonic())
         self._recent: defaultdict[str, list[float]] = defaultdict(list)
 
     @property

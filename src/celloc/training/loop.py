@@ -24,7 +24,8 @@ from celloc.training.state import Progress, load_state, read_progress, save_stat
 from celloc.training.stepper import Stepper
 from celloc.training.trials import ORDINARY, Query, answer
 
-_LINE_SECONDS, _SAVE_SECONDS = 30, 90
+_LINE_SECONDS = 30
+_SAVE_SECONDS = 90
 
 
 def train(
@@ -119,7 +120,8 @@ class _Monitor:
 
     def _is_best(self, figures: dict[str, float]) -> bool:
         """By the pose error; the loss decides between models whose poses are the same, as when neither finds any."""
-        best_error, best_loss = self.progress.best_pose_error, self.progress.best_loss
+        best_error = self.progress.best_pose_error
+        best_loss = self.progress.best_loss
         if not math.isfinite(figures["loss"]):
             return False
         if best_loss is None:

@@ -10,7 +10,8 @@ from celloc.training.settings import LoopSettings
 
 _USUAL_STEPS = 2000
 _STEPS_PER_VALIDATION = 250
-_FEWEST_VALIDATIONS, _MOST_VALIDATIONS = 2, 20
+_FEWEST_VALIDATIONS = 2
+_MOST_VALIDATIONS = 20
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from celloc.training.trials import Answer
 
 _METRES_PER_DEGREE = WRONG_METRES / WRONG_DEGREES
 # Beyond this, one failure is as bad as another; below the least, true poses are no longer true.
-_LEAST_METRES, _MOST_METRES = 1e-3, 3.0
+_LEAST_METRES = 1e-3
+_MOST_METRES = 3.0
 
 
 def log_errors(answers: Sequence[Answer]) -> Array:

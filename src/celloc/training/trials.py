@@ -14,7 +14,8 @@ from celloc.localizer import Estimate, Localizer
 from celloc.methods.base import Method, Sample
 from celloc.metrics import error_sizes, error_vectors
 
-ORDINARY, TRACKING = "ordinary", "tracking"
+ORDINARY = "ordinary"
+TRACKING = "tracking"
 NO_RIGHT_ANSWER = ("another place", "mirrored", "pure noise", "metres along", "wrong axes")
 """Kinds of query whose events show nothing of what the guess sees."""
 
@@ -29,7 +30,9 @@ _HARD_KINDS = (
     "metres along",
 )
 # Shares of the usual error of a guess: what a tracker claims, and how far off it is when it has locked on falsely.
-_TRACKING_SHARE, _FALSE_LOCK_SHARE, _POOR_GUESS_SHARE = 0.2, 1.0, 3.0
+_TRACKING_SHARE = 0.2
+_FALSE_LOCK_SHARE = 1.0
+_POOR_GUESS_SHARE = 3.0
 _ANOTHER_PLACE_METRES = 3.0
 _NOISE_EVERY = 20
 _NARROW_CHANCE = 0.35
@@ -75,7 +78,8 @@ def with_hard_ones(queries: Iterable[Query], rng: np.random.Generator) -> Iterat
 
 
 def harder(query: Query, kind: str, rng: np.random.Generator) -> Query:
-    sample, claimed = query.sample, query.init_error
+    sample = query.sample
+    claimed = query.init_error
     match kind:
         case "tracking" | "false lock":
             share = _TRACKING_SHARE if kind == TRACKING else _FALSE_LOCK_SHARE

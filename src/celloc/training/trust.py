@@ -67,8 +67,10 @@ def _fit_check(regression: Regression, answers: Sequence[Answer], earlier: Check
     evidence = np.array([[each.estimate.evidence[name] for name in names] for each in answers])
     right = np.array([not each.wrong for each in answers])
     finite = np.isfinite(evidence).all(axis=1)
-    evidence, right = evidence[finite], right[finite]
-    mean, spread = evidence.mean(axis=0), evidence.std(axis=0)
+    evidence = evidence[finite]
+    right = right[finite]
+    mean = evidence.mean(axis=0)
+    spread = evidence.std(axis=0)
     spread[spread < 1e-9] = 1
 
     centre = np.zeros(len(names) + 1)
@@ -82,7 +84,8 @@ def _fit_check(regression: Regression, answers: Sequence[Answer], earlier: Check
     rows = np.column_stack([(evidence - mean) / spread, np.ones(len(evidence))])
     fitted = _logistic_fit(rows, right, centre, precision, [*regression.signs.values(), 0])
 
-    weights, bias = fitted[:-1] / spread, fitted[-1]
+    weights = fitted[:-1] / spread
+    bias = fitted[-1]
     minimum = float(logit(chance) - bias + weights @ mean)
     return Check(dict(zip(names, weights.tolist(), strict=True)), minimum, regression.reason, chance)
 
@@ -118,12 +121,9 @@ def _tightened(check: Check, trusted: Sequence[Answer]) -> Check:
     """Raise the minimum, past the weakest answers, until few enough of the trusted ones are wrong."""
     assert check.chance is not None
     ranked = sorted(((check.margin(each.estimate.evidence), each.wrong) for each in trusted), reverse=True)
-    wrong = sum(is_wrong for _, is_wrong in ranked)
     rise = 0.0
-    while wrong > MAX_WRONG_SHARE * len(ranked):
-        margin, is_wrong = ranked.pop()
-        if is_wrong:
-            wrong -= 1
+    while ranked and np.mean([wrong for _, wrong in ranked]) > MAX_WRONG_SHARE:
+        margin, _ = ranked.pop()
         rise = margin + 1e-6
     chance = min(float(expit(logit(check.chance) + rise)), 1 - 1e-9)
     return replace(check, minimum=check.minimum + rise, chance=chance)

@@ -127,7 +127,8 @@ class Study:
         return load_model(with_changes(self._checkpoint(scene, row), row.changes))
 
     def _score(self, scene: Scene, rows: Mapping[str, design.Row]) -> SceneResults:
-        queries, records = queries_of(scene, self.protocol), dict[str, Array]()
+        queries = queries_of(scene, self.protocol)
+        records = dict[str, Array]()
         for name, row in rows.items():
             path = self.out / "scores" / scene.name / f"{name}-{self._fingerprint(scene, row, queries)}.npz"
             if not path.exists():

@@ -20,7 +20,8 @@ def _solved(run: str, selection: str, refinement: str = "off") -> Row:
     return Row(run, (f"inference.selection={selection}", f"inference.refinement={refinement}"))
 
 
-LONG, SHIPPED = "cell-long", "fast"
+LONG = "cell-long"
+SHIPPED = "fast"
 RUNS = {
     "evloc": Run("evloc"),
     "lear": Run("lear"),
@@ -35,14 +36,16 @@ SELECTIONS: tuple[Selection, ...] = ("all", "floor0", "floor0.5", "median")
 
 
 def rows_of_every_scene(iterations: int, long_run: bool) -> dict[str, Row]:
-    rows = {name: Row(name) for name in ("evloc", "lear", "cell", *[LONG] * long_run, SHIPPED)}
+    runs = ["evloc", "lear", "cell", LONG] if long_run else ["evloc", "lear", "cell"]
+    rows = {name: Row(name) for name in (*runs, SHIPPED)}
     rows |= {rule: _solved("cell", rule) for rule in SELECTIONS}
     rows |= {weights: _solved("cell", "floor0", weights) for weights in ("uniform", "confidence")}
     return rows | {"halved": Row("cell", (f"inference.iterations={max(1, iterations // 2)}",))}
 
 
 # These tables need runs of their own, so the paper makes each on one scene.
-SUPERVISION_SCENE, ABLATION_SCENE = "falcon_indoor_flight", "falcon_outdoor_day_penno_parking"
+SUPERVISION_SCENE = "falcon_indoor_flight"
+ABLATION_SCENE = "falcon_outdoor_day_penno_parking"
 SUPERVISION_ROWS = {"flow error": _solved("cell-flow-error", "top10"), "pose": _solved("cell-sparse", "top10")}
 ABLATION_ROWS = {
     "sparse": _solved("cell-sparse", "all"),

@@ -51,14 +51,16 @@ def _maps(prediction: Prediction, sample: Sample) -> Figure:
 def _selection(prediction: Prediction) -> Figure:
     assert prediction.confidence is not None
     seen = prediction.depth > 0
-    confidence, panels = prediction.confidence[seen], {}
+    confidence = prediction.confidence[seen]
+    panels = {}
     for rule in SELECTIONS:
         kept = select(confidence, rule, np.random.default_rng(0))
         shown = np.full_like(confidence, np.nan)
         shown[kept] = confidence[kept]
         panels[f"{rule}: {len(kept) / len(confidence):.0%} kept"] = _painted(seen, shown)
     figure = _sheet(panels, 1, len(panels) + 1, "RdYlGn", (confidence.min(), confidence.max()))
-    histogram, ordered = figure.add_subplot(1, len(panels) + 1, len(panels) + 1), np.sort(confidence)
+    histogram = figure.add_subplot(1, len(panels) + 1, len(panels) + 1)
+    ordered = np.sort(confidence)
     histogram.hist(confidence, 40, color="0.8")
     histogram.set(xlabel="Confidence", yticks=[])
     chance = histogram.twinx()

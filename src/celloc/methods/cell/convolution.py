@@ -5,6 +5,7 @@ place of 20, and 36 give 4x4 outputs of a 3x3 kernel, in place of 144. The resul
 PyTorch has no such kernel for the CPU: with its own, the full network takes 9.4 s of one core at 512x288, not 6.0 s.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache, partial
 
@@ -68,8 +69,9 @@ class _Winograd:
 
     def __call__(self, *parts: Tensor) -> Tensor:
         batch, _, height, width = parts[0].shape
-        (tile_y, tile_x), (kernel_y, kernel_x) = self.tile, self.kernel
-        rows, columns = -(-height // tile_y), -(-width // tile_x)
+        (tile_y, tile_x) = self.tile
+        (kernel_y, kernel_x) = self.kernel
+        rows, columns = math.ceil(height / tile_y), math.ceil(width / tile_x)
         padded = parts[0].new_zeros(batch, rows * tile_y + kernel_y - 1, columns * tile_x + kernel_x - 1, self.inputs)
         inside = padded[:, kernel_y // 2 :, kernel_x // 2 :][:, :height, :width]
         for target, part in zip(inside.split([part.shape[1] for part in parts], dim=3), parts, strict=True):

@@ -20,7 +20,8 @@ def without_occluded(depth: Array, view: Camera) -> Array:
     # An empty pixel stands far behind everything, where it hides nothing.
     z = np.pad(np.where(depth > 0, depth, np.float32(_EMPTY_METRES)), _REACH, constant_values=_EMPTY_METRES)
     rows, columns = (np.arange(-_REACH, side + _REACH) for side in depth.shape)
-    right, down = (columns - view.cx) / view.fx, (rows[:, None] - view.cy) / view.fy
+    right = (columns - view.cx) / view.fx
+    down = (rows[:, None] - view.cy) / view.fy
     visible = np.zeros_like(depth)
     _keep_visible(visible, depth, z * right.astype(np.float32), z * down.astype(np.float32), z)
     return visible
@@ -34,15 +35,19 @@ def _keep_visible(visible: Array, depth: Array, x: Array, y: Array, z: Array) ->
     for v in range(height):
         if not depth[v].any():
             continue
-        xs, ys, zs = x[v + _REACH, _REACH:], y[v + _REACH, _REACH:], z[v + _REACH, _REACH:]
+        xs = x[v + _REACH, _REACH:]
+        ys = y[v + _REACH, _REACH:]
+        zs = z[v + _REACH, _REACH:]
         for row in range(_SIDE):
             _best_in_row(to_left[row], xs, ys, zs, x[v + row], y[v + row], z[v + row])
             _best_in_row(to_right[row], xs, ys, zs, x[v + row, _REACH:], y[v + row, _REACH:], z[v + row, _REACH:])
         for u in range(width):
             up_left = up_right = down_left = down_right = np.float32(0)
             for row in range(_REACH + 1):
-                up_left, down_left = max(up_left, to_left[row, u]), max(down_left, to_left[row + _REACH, u])
-                up_right, down_right = max(up_right, to_right[row, u]), max(down_right, to_right[row + _REACH, u])
+                up_left = max(up_left, to_left[row, u])
+                down_left = max(down_left, to_left[row + _REACH, u])
+                up_right = max(up_right, to_right[row, u])
+                down_right = max(down_right, to_right[row + _REACH, u])
             total = np.sqrt(up_left) + np.sqrt(up_right) + np.sqrt(down_left) + np.sqrt(down_right)
             distance = np.sqrt(xs[u] * xs[u] + ys[u] * ys[u] + zs[u] * zs[u])
             visible[v, u] = depth[v, u] * np.float32(total <= np.float32(_HIDDEN_SUM) * distance)

@@ -70,7 +70,8 @@ class _EdgeEncoder(nn.Module):
 
     def __init__(self, shape: Architecture, depth_widths: list[int]) -> None:
         super().__init__()
-        self.stages, inputs = nn.ModuleList(), 1
+        self.stages = nn.ModuleList()
+        inputs = 1
         for stage, (outputs, layers) in enumerate(zip(shape.edge_widths, (2, 2, 3, 3, 3), strict=True)):
             modules: list[nn.Module] = [nn.MaxPool2d(2)] if stage else []
             for _ in range(layers):
@@ -82,7 +83,8 @@ class _EdgeEncoder(nn.Module):
         self.to_edges = nn.ModuleList(Conv(depth + edge, edge) for depth, edge in pairs)
 
     def forward(self, depth: Tensor, encoder: _Encoder) -> tuple[Tensor, list[Tensor]]:
-        features, edges = encoder.stem(2 * depth - 1), [self.stages[0](depth)]
+        features = encoder.stem(2 * depth - 1)
+        edges = [self.stages[0](depth)]
         for scale, stage in enumerate(encoder.stages):
             both = torch.cat([stage(features), self.stages[scale + 1](edges[-1])], dim=1)
             features = self.to_depth[scale](both)
@@ -104,7 +106,8 @@ class Encoders(nn.Module):
     def forward(self, depth: Tensor, events: Tensor) -> Features:
         depth, events = (image.to(memory_format=torch.channels_last) for image in (depth, events))
         features, edge_stages = (self.depth(depth), []) if self.edges is None else self.edges(depth, self.depth)
-        trunk, last = self.events.trunk(events), self.events.out
+        trunk = self.events.trunk(events)
+        last = self.events.out
         with_ones = torch.cat([trunk, torch.ones_like(trunk[:, :1])], dim=1)
         layer = torch.column_stack([last.weight.flatten(1), last.get_parameter("bias")])
         return Features(features, with_ones, layer, self.context(depth), edge_stages)

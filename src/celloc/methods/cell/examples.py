@@ -31,14 +31,16 @@ def training_example(sample: Sample, settings: CellSettings, rng: np.random.Gene
     training = settings.training
     framing = Framing(sample.camera, settings.inputs)
     events = framing.event_image(sample.events)
-    T_map_camera, T_map_guess = sample.T_map_camera, sample.T_map_guess
+    T_map_camera = sample.T_map_camera
+    T_map_guess = sample.T_map_guess
     if training.nearest_guess < 1:
         offset = change_between(T_map_camera, T_map_guess)
         T_map_guess = moved(T_map_camera, rng.uniform(training.nearest_guess, 1) * offset)
     if training.augment:
         roll = offset_pose(np.array([0, 0, 0, 0, 0, rng.uniform(-_MAX_ROLL, _MAX_ROLL)]))
         events = _rolled(events, framing.frame, roll)
-        T_map_camera, T_map_guess = T_map_camera @ roll, T_map_guess @ roll
+        T_map_camera = T_map_camera @ roll
+        T_map_guess = T_map_guess @ roll
         framing = framing.shifted(rng)
 
     view = framing.view
@@ -90,7 +92,8 @@ def _flow_target(pixels: Array, points: Array, view: Camera, true_depth: Array, 
     if np.count_nonzero(seen) < MIN_POINTS:
         raise NoPose("the guess and the true pose see almost no part of the map in common")
     index = (pixels @ [1, view.width]).astype(np.int64)
-    flow, valid = np.zeros((2, view.height, view.width), np.float32), np.zeros((view.height, view.width), bool)
+    flow = np.zeros((2, view.height, view.width), np.float32)
+    valid = np.zeros((view.height, view.width), bool)
     for image, values in zip((*flow, valid), (*(moves * seen), seen), strict=True):
         image.ravel()[index] = values
     return flow, valid

@@ -57,7 +57,8 @@ _FUSED_RENAMES = [
     for number, part in enumerate(("conv1", "layer1", "layer2", "layer3", "conv2"), 1)
 ]
 # Their edge encoder reads depth times 255; ours reads depth, which trains at higher learning rates.
-_FIRST_EDGE_LAYER, _EDGE_INPUT_SCALE = "encoders.edges.stages.0.0.weight", 255
+_FIRST_EDGE_LAYER = "encoders.edges.stages.0.0.weight"
+_EDGE_INPUT_SCALE = 255
 # Four snapshots, the context and the motion features, through 1x1 layers.
 _PAPER_HEAD = [4, 1, 1, 1, 1]
 

@@ -22,7 +22,8 @@ from celloc.methods.cell.sharp_surface import sharp_surface
 MIN_POINTS = 32
 _RELIEF_PIXELS = 2.0
 # Steps in depth, as shares of it: from what noise makes, to what saturates.
-_RELIEF_FINEST, _RELIEF_COARSEST = 0.01, 0.3
+_RELIEF_FINEST = 0.01
+_RELIEF_COARSEST = 0.3
 
 
 class Framing:
@@ -54,12 +55,15 @@ class Framing:
         margin_x, margin_y = np.maximum(-self._spare, 0)
         if margin_x or margin_y:
             image = np.pad(image, [(0, 0)] * (image.ndim - 2) + [(margin_y, margin_y), (margin_x, margin_x)])
-        (left, top), (width, height) = self._corner + [margin_x, margin_y], self.recipe.crop
+        (left, top) = self._corner + [margin_x, margin_y]
+        (width, height) = self.recipe.crop
         return np.ascontiguousarray(image[..., top : top + height, left : left + width])
 
     def event_image(self, events: Events) -> Array:
         """(2, height, width) in the frame."""
-        recipe, sensor, end_us = self.recipe, self._sensor, events.end_us
+        recipe = self.recipe
+        sensor = self._sensor
+        end_us = events.end_us
         events.check_fits(self.camera.width, self.camera.height)
         if recipe.noise_filters:
             for noise_filter in (contrast_filter, trail_filter):

@@ -17,7 +17,8 @@ _EPSILON = 1e-8
 
 def objective(output: Output, batch: Batch, settings: Training, step: int) -> Batch:
     """The total under "loss", its unweighted terms, and the last flow's end-point error in pixels."""
-    valid, logits = batch["valid"], output.confidence_logits
+    valid = batch["valid"]
+    logits = output.confidence_logits
     errors = [torch.linalg.vector_norm((flow - batch["flow"]).permute(0, 2, 3, 1), dim=-1) for flow in output.flows]
     weights = valid.float()
     if logits is not None and settings.weight_flow_by_confidence:
@@ -65,7 +66,8 @@ def flow_error_loss(logits: Tensor, errors: Tensor, valid: Tensor, tau: float, e
 
 
 def _pose_terms(flow: Tensor, logits: Tensor, batch: Batch, settings: Training) -> Batch:
-    picked, width = batch["picked"], flow.shape[3]
+    picked = batch["picked"]
+    width = flow.shape[3]
     moves = flow.flatten(2).gather(2, picked[:, None].expand(-1, 2, -1)).mT
     pixels = torch.stack([picked % width, picked // width], dim=-1) + moves
     # The solver needs float64, which MPS lacks.

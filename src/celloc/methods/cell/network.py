@@ -98,7 +98,8 @@ class Network(nn.Module):
         correlation = Correlation(features)
         states = self.updates(features, correlation, iterations, {*snapshots, *decoded})
         flows = [self.upsampler(states[i].flow, states[i].hidden) for i in decoded]
-        edges, logits = [], None
+        edges = []
+        logits = None
         if self.edge_decoder is not None:
             edges = self.edge_decoder(features.edge_stages, [states[i].edge_hidden for i in decoded])
         lap("updates")

@@ -19,13 +19,19 @@ from celloc.methods.cell import outlines
 from celloc.methods.cell.pose_solver import mean_information, pixel_jacobians
 from celloc.methods.judge import scene_depth
 
-_MIN_POINTS, _MAX_POINTS = 40, 800
+_MIN_POINTS = 40
+_MAX_POINTS = 800
 # Steps are whitened: one unit, in any direction, moves the outlines by about a pixel.
-_WIDE_SPREAD, _NARROW_SPREAD, _CHANCE_SPREAD = 3.0, 0.7, 4.0
+_WIDE_SPREAD = 3.0
+_NARROW_SPREAD = 0.7
+_CHANCE_SPREAD = 4.0
 _CLIMBS = 6
-_ROUNDS, _DRAWS, _ELITE = 14, 160, 20
+_ROUNDS = 14
+_DRAWS = 160
+_ELITE = 20
 _KEPT_SPREAD_SHARE = 0.25
-_BLUR_OVER_SPREAD, _LEAST_BLUR_PIXELS = 0.15, 0.3
+_BLUR_OVER_SPREAD = 0.15
+_LEAST_BLUR_PIXELS = 0.3
 # Distant outlines hardly move with the position; this keeps the steps within the reach of the linear model.
 _LONGEST_STEP_METRES = 0.5
 # Errors along one outline are alike, so hundreds of points are worth this many independent ones.

@@ -16,7 +16,8 @@ from celloc.methods.cell.pose_solver import Correspondences, levenberg_marquardt
 MIN_INLIERS = 30
 # Unrelated matches agree with some pose by chance, at about this rate or less.
 _MIN_INLIER_SHARE = 0.05
-_MIN_ITERATIONS, _MAX_ITERATIONS = 50, 1000
+_MIN_ITERATIONS = 50
+_MAX_ITERATIONS = 1000
 _HUBER_PIXELS = 1.0
 _REFINEMENT_STEPS = 15
 
@@ -57,7 +58,9 @@ def _with_poselib(points: Array, pixels: Array, view: Camera, threshold: float, 
 
 def _with_opencv(points: Array, pixels: Array, view: Camera, threshold: float, seed: int) -> Array:
     search = cv2.UsacParams()
-    search.threshold, search.maxIterations, search.randomGeneratorState = threshold, _MAX_ITERATIONS, seed
+    search.threshold = threshold
+    search.maxIterations = _MAX_ITERATIONS
+    search.randomGeneratorState = seed
     search.confidence = 0.9999
     found, _, turn, shift, _ = cv2.solvePnPRansac(points, pixels, view.matrix, None, params=search)
     if not found:

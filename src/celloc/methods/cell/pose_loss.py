@@ -59,7 +59,9 @@ def _draw(matches: Correspondences, weights: Tensor, solved: Tensor, count: int)
     """The (B, S, M) costs of sampled poses, and the (B, S) log of the volume that each stands for."""
     laplace = torch.linalg.inv_ex(matches.normal_equations(solved, weights)[0]).inverse
     proposals = [_StudentT(torch.zeros_like(laplace[:, 0]), laplace)]
-    drawn, costs, totals = [], [], []
+    drawn = []
+    costs = []
+    totals = []
     while True:
         drawn.append(proposals[-1].sample(count))
         costs.append(matches.costs(stepped(solved[:, None], drawn[-1])))
@@ -86,7 +88,8 @@ class _StudentT:
     """A batch of heavy-tailed distributions over steps; shift and turn are drawn together, as they trade off."""
 
     def __init__(self, mean: Tensor, scale: Tensor) -> None:
-        self._mean, self._root = mean[:, None], torch.linalg.cholesky_ex(scale).L
+        self._mean = mean[:, None]
+        self._root = torch.linalg.cholesky_ex(scale).L
 
     def sample(self, count: int) -> Tensor:
         normal = torch.randn(len(self._mean), count, 6 + _FREEDOM, dtype=self._mean.dtype, device=self._mean.device)

@@ -24,7 +24,8 @@ class Correspondences:
     """
 
     def __init__(self, points: Tensor, pixels: Tensor, intrinsics: Tensor, huber: Tensor | None = None) -> None:
-        self.points, self.pixels = points.double(), pixels.double()
+        self.points = points.double()
+        self.pixels = pixels.double()
         self.focal, self.centre = intrinsics.double()[:, None].chunk(2, dim=-1)
         if huber is None:
             huber = (_HUBER_SHARE * self.pixels.var(dim=1).sum(dim=-1).sqrt()).clamp(min=1e-3)
@@ -42,7 +43,8 @@ class Correspondences:
         """r_i of the paper: (B, S, M) Huber costs under (B, S, 4, 4) poses."""
         x, y, z = (poses[..., :3, :3] @ self.points.mT[:, None] + poses[..., :3, 3:]).unbind(dim=2)
         z = z.clamp(min=NEAR_METRES)
-        focal, target = self.focal[:, None], (self.pixels - self.centre)[:, None]
+        focal = self.focal[:, None]
+        target = (self.pixels - self.centre)[:, None]
         miss_x, miss_y = focal[..., 0] * x / z - target[..., 0], focal[..., 1] * y / z - target[..., 1]
         distance = (miss_x * miss_x + miss_y * miss_y).sqrt()
         capped = torch.minimum(distance, self.huber[:, None, None])
@@ -86,7 +88,8 @@ def mean_information(points: Array, view: Camera, weights: Array) -> Array:
 
 def stepped(pose: Tensor, step: Tensor) -> Tensor:
     """Apply (..., 6) steps to (..., 4, 4) poses."""
-    shift, turn = step[..., :3], step[..., 3:]
+    shift = step[..., :3]
+    turn = step[..., 3:]
     axes = torch.eye(3).to(step).expand(*turn.shape, 3)
     cross = torch.linalg.cross(axes, turn[..., None, :].expand_as(axes))
     angle = (turn.square().sum(dim=-1) + 1e-30).sqrt()[..., None, None]
@@ -111,6 +114,7 @@ def levenberg_marquardt(matches: Correspondences, weights: Tensor, pose: Tensor,
         trial = stepped(pose, newton_step(damped, gradient))
         trial_cost = matches.total_cost(trial, weights)
         better = trial_cost < cost
-        pose, cost = torch.where(better[:, None, None], trial, pose), torch.where(better, trial_cost, cost)
+        pose = torch.where(better[:, None, None], trial, pose)
+        cost = torch.where(better, trial_cost, cost)
         damping = torch.where(better, damping / 10, damping * 30)
     return pose

@@ -1,5 +1,7 @@
 """Edge refinement (Eq. 8): moving the pose so that the predicted edges lie on the events' edges."""
 
+import math
+
 import cv2
 import numpy as np
 from scipy.optimize import minimize
@@ -12,7 +14,8 @@ from celloc.methods.cell.prediction import Prediction
 from celloc.methods.cell.settings import Refinement
 from celloc.methods.cell.skeleton import skeleton
 
-_MIN_POINTS, _MAX_POINTS = 30, 4000
+_MIN_POINTS = 30
+_MAX_POINTS = 4000
 _HUBER_PIXELS = 3.0
 _OPTIONS = {"maxiter": 80, "ftol": 1e-6, "gtol": 1e-4}
 
@@ -44,8 +47,9 @@ def refined(prediction: Prediction, T_camera_guess: Array, weighting: Refinement
     usable = np.flatnonzero(points[:, 2] > NEAR_METRES)
     if len(usable) < _MIN_POINTS:
         return T_camera_guess
-    usable = usable[:: -(-len(usable) // _MAX_POINTS)]
-    points, (columns, rows) = points[usable], pixels[usable].astype(np.int64).T
+    usable = usable[:: math.ceil(len(usable) / _MAX_POINTS)]
+    points = points[usable]
+    (columns, rows) = pixels[usable].astype(np.int64).T
 
     weights = np.ones(len(points))
     if weighting != "uniform" and prediction.confidence is not None:
@@ -53,14 +57,16 @@ def refined(prediction: Prediction, T_camera_guess: Array, weighting: Refinement
     if weighting == "both":
         weights *= prediction.edges[rows, columns]
     weights /= weights.sum()
-    distance, intrinsics = edge_distance(prediction), view.intrinsics
+    distance = edge_distance(prediction)
+    intrinsics = view.intrinsics
 
     # The search runs in units of about a pixel of movement; in metres and radians it takes several times the steps.
     curvature = mean_information(points, view, weights) / 2 + 2 * anchor * np.eye(6)
     to_step = np.linalg.cholesky(np.linalg.inv(curvature))
 
     def energy(scaled: Array) -> tuple[float, Array]:
-        step, gradient = to_step @ scaled, np.zeros(6)
+        step = to_step @ scaled
+        gradient = np.zeros(6)
         rotation, turn_derivative = cv2.Rodrigues(step[3:])
         by_rotation = np.zeros((3, 3))
         cost = _chamfer(gradient, by_rotation, rotation, step, points, weights, distance, intrinsics)
@@ -95,8 +101,10 @@ def _chamfer(
         cost += weights[i] * capped * (distance - capped / 2)
 
         pull = weights[i] * capped / z
-        pull_x = pull * k[0] * (upper_slope + (v - row) * (lower_slope - upper_slope)) * (u == free_u)
-        pull_y = pull * k[1] * down * (v == free_v)
+        across = upper_slope + (v - row) * (lower_slope - upper_slope)
+        # A point that is held at the border feels no pull across it.
+        pull_x = pull * k[0] * across if u == free_u else 0.0
+        pull_y = pull * k[1] * down if v == free_v else 0.0
         for axis, force in enumerate((pull_x, pull_y, -pull_x * x - pull_y * y)):
             by_shift[axis] += force
             for other in range(3):

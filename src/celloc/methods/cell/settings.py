@@ -24,7 +24,8 @@ def _require(holds: bool, rule: str) -> None:
 def _check_choices(settings: Any) -> None:
     for field in fields(settings):
         if get_origin(field.type) is Literal:
-            value, choices = getattr(settings, field.name), get_args(field.type)
+            value = getattr(settings, field.name)
+            choices = get_args(field.type)
             _require(value in choices, f"The {field.name} is {value!r}. Use one of {', '.join(choices)}.")
 
 

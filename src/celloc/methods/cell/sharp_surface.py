@@ -9,7 +9,8 @@ from celloc.events.packet import WINDOW_US, Events
 _REACH = 6
 _MIN_ACTIVE_SHARE = 0.7
 # The image is kept as vertical strips, so that a patch is two or three runs in memory, each of whole vectors.
-_STRIP, _RUN_ROWS = 8, 16
+_STRIP = 8
+_RUN_ROWS = 16
 
 
 def _fade_rates() -> Array:
@@ -48,9 +49,11 @@ def _draw(
     strips: Array, t_us: Array, x: Array, y: Array, on: Array, start: int, only_newer: bool, rates: Array
 ) -> None:
     for i in range(len(t_us)):
-        now, channel = np.float32(t_us[i] - start + 1), 1 - np.int64(on[i])
+        now = np.float32(t_us[i] - start + 1)
+        channel = 1 - np.int64(on[i])
         first, left = divmod(np.int64(x[i]), _STRIP)
-        own_strip, own = first + (left + _REACH) // _STRIP, (y[i] + _REACH) * _STRIP + (left + _REACH) % _STRIP
+        own_strip = first + (left + _REACH) // _STRIP
+        own = (y[i] + _REACH) * _STRIP + (left + _REACH) % _STRIP
         oldest = strips[channel, own_strip, own] if only_newer else np.float32(0)
         # Unsigned indices spare the test for negative ones, which would stop vectorization.
         top = np.uint64(y[i] * _STRIP)
@@ -64,8 +67,10 @@ def _draw(
 
 def _has_company(events: Events, width: int, height: int) -> Array:
     """Whether enough of each pixel's 3x3 neighbourhood had fired by the time of its last event."""
-    order, pixel = np.arange(len(events)), events.y.astype(np.int64) * width + events.x
-    first, last = np.full(height * width, len(events)), np.full(height * width, -1)
+    order = np.arange(len(events))
+    pixel = events.y.astype(np.int64) * width + events.x
+    first = np.full(height * width, len(events))
+    last = np.full(height * width, -1)
     np.minimum.at(first, pixel, order)
     np.maximum.at(last, pixel, order)
     around = sliding_window_view(np.pad(first.reshape(height, width), 1, mode="edge"), (height, width))

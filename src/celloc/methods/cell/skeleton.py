@@ -12,7 +12,8 @@ def _removable() -> Array:
     """(2, 256): for each of the two passes and each ring of neighbours, clockwise from the top, as bits."""
     ring = np.arange(256)[:, None] >> np.arange(8) & 1
     top, right, bottom, left = ring[:, ::2].T
-    count, runs = ring.sum(axis=1), (ring > np.roll(ring, 1, axis=1)).sum(axis=1)
+    count = ring.sum(axis=1)
+    runs = (ring > np.roll(ring, 1, axis=1)).sum(axis=1)
     on_border = (count >= 2) & (count <= 6) & (runs == 1)
     return on_border & (np.array([right & bottom & (top | left), top & left & (right | bottom)]) == 0)
 
@@ -32,13 +33,15 @@ def skeleton(mask: Array) -> Array:
 @compiled
 def _thin(image: Array, pending: Array, removed: Array, ring: Array, removable: Array) -> None:
     """Look only at the pixels whose surroundings changed: a value above 1 counts the passes that one still awaits."""
-    count, side = len(pending), 0
+    count = len(pending)
+    side = 0
     for pixel in pending:
         image[pixel] = 3
     while count:
         staying = leaving = 0
         for i in range(count):
-            pixel, pattern = pending[i], 0
+            pixel = pending[i]
+            pattern = 0
             for bit in range(8):
                 pattern |= (image[pixel + ring[bit]] != 0) << bit
             if removable[side, pattern]:
@@ -57,4 +60,5 @@ def _thin(image: Array, pending: Array, removed: Array, ring: Array, removable: 
                         pending[staying] = pixel + step
                         staying += 1
                     image[pixel + step] = 3
-        count, side = staying, 1 - side
+        count = staying
+        side = 1 - side

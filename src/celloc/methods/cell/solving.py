@@ -28,7 +28,10 @@ def solve(prediction: Prediction, settings: Inference, rng: np.random.Generator)
     if prediction.confidence is not None:
         confidence = prediction.confidence[filled].astype(np.float64)
         kept = select(confidence, settings.selection, rng)
-        pixels, points, flow, weights = pixels[kept], points[kept], flow[kept], confidence[kept]
+        pixels = pixels[kept]
+        points = points[kept]
+        flow = flow[kept]
+        weights = confidence[kept]
 
     found = pixels + flow
     given = found

@@ -55,11 +55,13 @@ def _hoisted(layers: list[Conv], constant: Tensor, before: Tensor | None) -> tup
 class _SeparableGru(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.across, self.down = _Gru(channels, (1, 5)), _Gru(channels, (5, 1))
+        self.across = _Gru(channels, (1, 5))
+        self.down = _Gru(channels, (5, 1))
 
     def start(self, constant: Tensor, before: Tensor | None = None) -> Callable[[Tensor, Tensor], Tensor]:
         """`before` is a matrix that the changing part has yet to go through."""
-        across, down = self.across.start(constant, before), self.down.start(constant, before)
+        across = self.across.start(constant, before)
+        down = self.down.start(constant, before)
         return lambda hidden, changing: down(across(hidden, changing), changing)
 
 
@@ -68,8 +70,10 @@ class _MotionEncoder(nn.Module):
         super().__init__()
         wide, lookup, hidden, narrow = (shape.channels(count) for count in (256, 192, 128, 64))
         self.with_edges = Conv(LOOKUP_CHANNELS + shape.edge_widths[3], LOOKUP_CHANNELS) if shape.edges else None
-        self.lookup_in, self.lookup_out = Conv(LOOKUP_CHANNELS, wide), Conv(wide, lookup, 3)
-        self.flow_in, self.flow_out = Conv(2, hidden, 7), Conv(hidden, narrow, 3)
+        self.lookup_in = Conv(LOOKUP_CHANNELS, wide)
+        self.lookup_out = Conv(wide, lookup, 3)
+        self.flow_in = Conv(2, hidden, 7)
+        self.flow_out = Conv(hidden, narrow, 3)
         self.both = Conv(lookup + narrow, hidden - 2, 3)
 
     def start(self, edge_constant: Tensor | None) -> Callable[[Tensor, Tensor, Tensor | None], Tensor]:
@@ -92,17 +96,20 @@ class _MotionEncoder(nn.Module):
         weight = (second @ self.with_edges.weight.flatten(1))[..., None, None]
         bias = second @ self.with_edges.get_parameter("bias") + self.lookup_in.get_parameter("bias")
         split = -edge_constant.shape[1]
-        changing, constant = convolution(weight[:, :split]), convolution(weight[:, split:], bias)(edge_constant)
+        changing = convolution(weight[:, :split])
+        constant = convolution(weight[:, split:], bias)(edge_constant)
         return lambda lookup, edge_hidden: changing(lookup, edge_hidden).add_(constant)
 
 
 class Updates(nn.Module):
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
-        hidden, wide = shape.channels(128), shape.channels(256)
+        hidden = shape.channels(128)
+        wide = shape.channels(256)
         self.motion = _MotionEncoder(shape)
         self.gru = _SeparableGru(hidden)
-        self.flow_in, self.flow_out = Conv(hidden, wide, 3), Conv(wide, 2, 3)
+        self.flow_in = Conv(hidden, wide, 3)
+        self.flow_out = Conv(wide, 2, 3)
         self.edge_gru = _SeparableGru(2 * hidden) if shape.edges else None
 
     def forward(
@@ -110,14 +117,17 @@ class Updates(nn.Module):
     ) -> dict[int, State]:
         """The states after the iterations in `kept`, which count from 1."""
         hidden, context = features.context.chunk(2, dim=1)
-        hidden, gru, flow_in = hidden.tanh(), self.gru.start(context.relu()), self.flow_in.prepared()
+        hidden = hidden.tanh()
+        gru = self.gru.start(context.relu())
+        flow_in = self.flow_in.prepared()
         edge_hidden = edge_constant = edge_gru = None
         if self.edge_gru is not None:
             edge_hidden, edge_constant = features.edge_stages[3].chunk(2, dim=1)
             edge_gru = self.edge_gru.start(edge_constant, features.event_layer)
         motion_encoder = self.motion.start(edge_constant)
 
-        flow, states = torch.zeros_like(hidden[:, :2], dtype=torch.float32), {}
+        flow = torch.zeros_like(hidden[:, :2], dtype=torch.float32)
+        states = {}
         for iteration in range(1, iterations + 1):
             flow = flow.detach()
             motion = motion_encoder(flow, correlation.lookup(flow), edge_hidden)
