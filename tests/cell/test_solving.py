@@ -185,5 +185,5 @@ def test_an_untrained_network_is_not_trusted_and_empty_inputs_give_reasons(sampl
     model.network.updates.flow_out.bias.data.fill_(np.nan)
     assert "not finite" in localizer.localize(sample.events, sample.T_map_guess).reason
     model.settings = replace(SETTINGS, inputs=replace(SETTINGS.inputs, noise_filters=True))
-    lone = Events(np.arange(200), np.arange(200), np.zeros(200), np.ones(200))
+    lone = Events(500 * np.arange(200), np.arange(200), np.zeros(200), np.ones(200))
     assert "left no events" in localizer.localize(lone, sample.T_map_guess).reason
