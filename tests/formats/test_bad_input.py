@@ -119,6 +119,15 @@ def test_the_cause_is_named(name, tmp_path, capsys):
     assert re.search(BAD[name][1], complaint(tmp_path / name, capsys))
 
 
+def test_a_panic_in_a_library_is_damage(tmp_path, monkeypatch):
+    def panic(*arguments):
+        raise type("PanicException", (BaseException,), {})("no chunk table")
+
+    monkeypatch.setattr("laspy.LasReader.read_points", panic)
+    with pytest.raises(InputError, match="damaged.*no chunk table"):
+        read_map(clean_file("survey.laz", tmp_path))
+
+
 def test_other_bad_files(tmp_path, capsys):
     assert "No such file" in complaint(tmp_path / "missing.ply", capsys)
     assert "no bags" in complaint(tmp_path, capsys)

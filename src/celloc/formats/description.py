@@ -31,8 +31,11 @@ def describe(path: FileName) -> Facts:
         everything = [part for part in listed if part.kind != "unread"]
         unread = [{"name": part.name, "format": part.format} for part in listed if part.kind == "unread"]
         if not everything:
-            others = "".join(f" {each['name']} is {each['format']}." for each in unread[:_MAX_NAMED])
-            raise InputError(f"It holds no events, map, camera, poses or IMU in a known layout.{others} Check it.")
+            topics = ", ".join(f"{each['name']} ({each['format'].rpartition(', ')[2]})" for each in unread[:_MAX_NAMED])
+            raise InputError(
+                f"It holds no events, map, scans, camera, poses or IMU in a known layout{topics and ', only '}{topics}. "
+                "Check that it is the right file."
+            )
         part = min(named(listed, address.name), key=lambda each: (get_args(Kind).index(each.kind), not each.usual))
         facts: Facts = {"kind": part.kind, "format": part.format} | ({"name": part.name} if part.name else {})
         facts |= _facts(part, address)

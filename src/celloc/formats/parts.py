@@ -101,7 +101,10 @@ def decoding(format: str, remedy: str = COPY_AGAIN) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except Exception as error:
+    except BaseException as error:
+        # A library written in Rust raises its panics as something that is no Exception, and that cannot be imported.
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
         if is_disk_full(error):
             raise InputError(
                 f"There is no room to unpack it in {gettempdir()}. Free some space, or set TMPDIR to another disk."
