@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pytest
 from formats import writers
+from formats.bag_writers import shifted
 from formats.writers import CAMERA, EVENT_WRITERS, SIZE, START_US, make_events, same_events
 
 from celloc import Events, InputError, read_camera, read_events
@@ -204,10 +205,11 @@ def test_strays_are_left_out_and_counted(kind, name, tmp_path):
     assert describe(tmp_path / name)["strays"] == len(rows)
 
 
-def test_two_runs_in_one_aedat_file_are_not_interleaved(tmp_path):
-    writers.aedat4(tmp_path / "a.aedat4", [Events.concatenate([EVENTS[:30_000], EVENTS[:30_000]])])
+@pytest.mark.parametrize("name", ["lz4.aedat4", "evt2.raw"])
+def test_two_runs_in_one_file_are_not_interleaved(name, tmp_path):
+    EVENT_WRITERS[name](tmp_path / name, Events.concatenate([shifted(EVENTS, 10**7), EVENTS]))
     with pytest.raises(InputError, match="jump back"):
-        read_events(tmp_path / "a.aedat4")
+        read_events(tmp_path / name)
 
 
 @pytest.mark.parametrize("name", ["plain.h5", "evt3.raw", "lz4.aedat4", "rpg.txt", "compressed.npz"])
@@ -224,6 +226,8 @@ def test_a_closed_recording_lets_go_of_its_file(tmp_path):
     writers.m3ed(path := tmp_path / "flight_data.h5", EVENTS[:100])
     with read_events(path) as source:
         assert read_camera(events=source) == CAMERA
+        read_events(path).close()
+        assert len(everything(source)) == 100
     h5py.File(path, "w").close()
     with pytest.raises(InputError, match="closed"):
         source.window(START_US)

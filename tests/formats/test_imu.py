@@ -139,9 +139,10 @@ def test_a_bags_imu_comes_with_its_mount(storage, tmp_path):
     assert read_imu(f"{path}#lidar").T_imu_camera is None
 
 
-def test_a_cameras_own_imu_follows_its_events_to_the_ros_clock(tmp_path):
+@pytest.mark.parametrize("encoding", ["array", "libcaer_cmp"])
+def test_a_cameras_own_imu_follows_its_events_to_the_ros_clock(encoding, tmp_path):
     on_sensor_clock = Imu(IMU.t_us - EPOCH_US, IMU.gyro, IMU.accel)
-    bag = BagWriter("ros1").add_events(EVENTS, "array").add_imu(on_sensor_clock, "/cam/imu", late_us=EPOCH_US + 900)
+    bag = BagWriter("ros1").add_events(EVENTS, encoding).add_imu(on_sensor_clock, "/cam/imu", late_us=EPOCH_US + 900)
     path = bag.write(tmp_path / "a.bag")
     assert read_events(path).span_us[0] == shifted(EVENTS).t_us[0]
     assert_same(read_imu(path))

@@ -13,8 +13,10 @@ EVENTS = make_events(4000, seconds=2.5)
 def streamed(bag):
     stream, packets = EventStream(), []
     for received_us, _, message in bag.messages:
-        data = bytes(bag.types.serialize_cdr(message, message.__msgtype__))
-        packets.append(stream.push(EventMessage.parse(data, message.__msgtype__, received_us)))
+        data = bytes(
+            (bag.types.serialize_ros1 if bag.is_ros1 else bag.types.serialize_cdr)(message, message.__msgtype__)
+        )
+        packets.append(stream.push(EventMessage.parse(data, message.__msgtype__, received_us, bag.is_ros1)))
     return Events.concatenate(packets), stream
 
 
@@ -36,6 +38,16 @@ def test_events_left_from_the_last_run_do_not_decide_the_clock(stale_count, erro
     recording = read_events(bag.write(tmp_path / "a"))
     assert recording.span_us == (found.t_us[0], found.t_us[-1])
     assert same_events(Events.concatenate(list(recording.packets())), found) and recording.stray_count == stale_count
+
+
+def test_single_events_a_second_in_the_past_are_left_out(tmp_path):
+    bag = BagWriter("ros1").add_events(shifted(EVENTS), "array", ros_time=lambda t: t + 9000)
+    for _, _, message in bag.messages[100:110]:
+        message.events[0].ts.sec -= 1
+    recording = read_events(bag.write(tmp_path / "a.bag"))
+    found = Events.concatenate(list(recording.blocks()))
+    assert len(found) == len(EVENTS) - 10 and recording.stray_count == 10
+    assert same_events(streamed(bag)[0], found)
 
 
 def test_a_drivers_clock_is_followed_through_delays_drift_and_a_reset():

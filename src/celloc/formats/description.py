@@ -32,10 +32,8 @@ def describe(path: FileName) -> Facts:
         unread = [{"name": part.name, "format": part.format} for part in listed if part.kind == "unread"]
         if not everything:
             topics = ", ".join(f"{each['name']} ({each['format'].rpartition(', ')[2]})" for each in unread[:_MAX_NAMED])
-            raise InputError(
-                f"It holds no events, map, scans, camera, poses or IMU in a known layout{topics and ', only '}{topics}. "
-                "Check that it is the right file."
-            )
+            held = f" Its topics are {topics}." if topics else ""
+            raise InputError(f"It holds no events, map, scans, camera, poses or IMU in a known layout.{held} Check it.")
         part = min(named(listed, address.name), key=lambda each: (get_args(Kind).index(each.kind), not each.usual))
         facts: Facts = {"kind": part.kind, "format": part.format} | ({"name": part.name} if part.name else {})
         facts |= _facts(part, address)

@@ -154,8 +154,11 @@ class BlockRecording(EventRecording):
             raise InputError(NO_EVENTS)
 
     def check_order(self) -> None:
-        """For a format whose blocks follow one another in time."""
-        _check_order(self._spans[self._filled, 0])
+        """For a format whose blocks follow one another in time. A glitch moves one end of a span, and a reset both."""
+        starts, ends = self._spans[self._filled].T
+        behind = np.maximum.accumulate(starts) - ends
+        if behind.max() > _OVERLAP_US:
+            raise jump_back(int(behind.max()), int(starts[behind.argmax()]))
 
     def _correct_spans(self) -> None:
         """A stray stretches its block's span over those of others. Where all overlap, the file is just not sorted."""

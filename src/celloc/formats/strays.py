@@ -6,6 +6,8 @@ from celloc.arrays import Array, compiled
 
 # Real sensors deliver events a little out of order.
 DISORDER_US = 10_000
+# No message of events spans as much, unless the camera saw next to nothing.
+FAR_US = 500_000
 # More than this in one place is no accident: the clock was reset, or the events were never sorted.
 MOST_STRAYS = 64
 

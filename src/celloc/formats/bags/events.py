@@ -17,7 +17,7 @@ from celloc.formats.bags.packets import EventDecoder, EventMessage
 from celloc.formats.bags.storage import Bag, release
 from celloc.formats.parts import decoding
 from celloc.formats.recording import NO_EVENTS, EventRecording, jump_back
-from celloc.formats.strays import DISORDER_US, MOST_STRAYS, find_strays
+from celloc.formats.strays import DISORDER_US, FAR_US, MOST_STRAYS, find_strays
 from celloc.formats.times import from_nanoseconds
 
 _BLOCK_NS = 50_000_000
@@ -168,26 +168,39 @@ class BagRecording(EventRecording):
         return _Decoded(events, [clock.Reading.of(message, piece) for message, piece in timed if len(piece)])
 
     def _find_strays(self, block: int, t_us: Array) -> Array | None:
-        """Events left from the last run open a stream. They may be a block's majority, or lie in its past."""
-        strays = np.zeros(len(t_us), bool)
-        if self._on_ros_clock and len(t_us):
-            following = self._next(block + 1)
-            latest_us = following.t_us
-            if t_us.max() - clock.OTHER_CLOCK_US > latest_us:
-                latest_us = max(latest_us, self._next(following.block + 1).t_us)
-                ahead = t_us - clock.OTHER_CLOCK_US > latest_us
-                if block < _BLOCKS_A_SECOND or np.count_nonzero(ahead) <= MOST_STRAYS:
-                    strays = ahead
-        if block == self._next(0).block:
-            opening = t_us[: min(MOST_STRAYS, len(t_us) // 2) + 1]
-            leaps = np.flatnonzero(np.diff(opening) > clock.OTHER_CLOCK_US)
-            if len(leaps) and opening[leaps[0] + 1] <= t_us[-1]:
-                strays[: leaps[0] + 1] = True
+        """At a block's ends, or where they are its majority, strays show only against the blocks beside it."""
+        if not len(t_us):
+            return None
+        strays = self._far_ahead(block, t_us) | self._far_behind(block, t_us)
         if not strays.any():
             return find_strays(t_us)
         if (others := find_strays(t_us[~strays])) is not None:
             strays[~strays] = others
         return strays
+
+    def _far_ahead(self, block: int, t_us: Array) -> Array:
+        """Of the next two blocks, as either may be astray itself. Those left from the last run may be many."""
+        none = np.zeros(len(t_us), bool)
+        following = self._next(block + 1)
+        if not self._on_ros_clock or int(t_us.max()) - FAR_US <= following.t_us:
+            return none
+        ahead = t_us - FAR_US > max(following.t_us, self._next(following.block + 1).t_us)
+        return ahead if block < _BLOCKS_A_SECOND or np.count_nonzero(ahead) <= MOST_STRAYS else none
+
+    def _far_behind(self, block: int, t_us: Array) -> Array:
+        """The first few events, if a leap follows them that the previous block does not account for."""
+        behind = np.zeros(len(t_us), bool)
+        opening = t_us[: min(MOST_STRAYS, len(t_us) - 1) + 1]
+        leaps = np.flatnonzero(np.diff(opening) > FAR_US)
+        if not len(leaps) or opening[leaps[0] + 1] > t_us[-1]:
+            return behind
+        count = leaps[0] + 1
+        previous = self._next(max(block - 1, 0))
+        if block == self._next(0).block:
+            behind[:count] = opening[count] - opening[count - 1] > clock.OTHER_CLOCK_US
+        elif self._on_ros_clock and previous.block < block:
+            behind[:count] = opening[:count] < previous.t_us - DISORDER_US
+        return behind
 
     def _read_events(self, block: int) -> Events:
         events, readings = self._decoded(block)

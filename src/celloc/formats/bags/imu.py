@@ -1,6 +1,7 @@
 """A topic of `sensor_msgs/Imu`."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -41,7 +42,9 @@ def read_imu(bag: Bag, topic: str, events: EventSource | None = None) -> Imu:
     event_topic = _event_topic(bag, topic, events)
     if event_topic and messages.namespace(event_topic) == messages.namespace(topic):
         received_us = from_nanoseconds(np.array(arrivals, np.int64)[is_timed])
-        t_us = BagRecording(bag, event_topic).imu_times(t_us, received_us)
+        is_open = isinstance(events, BagRecording) and (events.path, events.name) == (bag.path, event_topic)
+        recording = cast(BagRecording, events) if is_open else BagRecording(bag, event_topic)
+        t_us = recording.imu_times(t_us, received_us)
     imu = imu_from(t_us, samples[:, :3], samples[:, 3:])
     return replace(imu, T_imu_camera=_extrinsic(bag, messages.plain_frame(frame), event_topic)) if event_topic else imu
 

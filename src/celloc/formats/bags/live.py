@@ -5,7 +5,7 @@ import numpy as np
 from celloc.events.packet import Events
 from celloc.formats.bags.clock import Reading, SensorClock, is_on_ros_clock
 from celloc.formats.bags.packets import EventDecoder, EventMessage
-from celloc.formats.strays import find_strays
+from celloc.formats.strays import FAR_US, find_strays
 
 _FARTHEST_FROM_STAMP_US = 2_000_000
 
@@ -18,6 +18,7 @@ class EventStream:
         self.stray_count = 0
         self._decoder = EventDecoder()
         self._on_ros_clock = False
+        self._latest_us: int | None = None
 
     def push(self, message: EventMessage) -> Events:
         events = decoded = self._decoder.decode(message)
@@ -28,6 +29,11 @@ class EventStream:
             events = events[~is_far] if is_far.any() else events
         strays = find_strays(events.t_us)
         events = (events if strays is None else events[~strays]).in_order()
+        # If all of a message is in the past, a clock was reset.
+        if self._latest_us is not None and len(events) and events.t_us[-1] >= self._latest_us:
+            events = events[int(np.searchsorted(events.t_us, self._latest_us - FAR_US)) :]
+        if len(events):
+            self._latest_us = int(events.t_us[-1])
         self.stray_count += len(decoded) - len(events)
         if self._on_ros_clock or not len(events):
             return events

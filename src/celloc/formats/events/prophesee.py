@@ -122,6 +122,7 @@ def _raw(path: Path, start: int, encoding: Encoding, size: tuple[int, int] | Non
 
     spans = [(each.first_us + t0_us, each.last_us + t0_us) if each.count else NO_SPAN for each in censuses]
     recording = BlockRecording(path, np.array(spans, np.int64), decode, size)
+    recording.check_order()
     recording.time_shift_us = decoder.time_shift_us + t0_us
     return recording
 

@@ -9,6 +9,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.formats.choosing import candidates
+from celloc.formats.detect import bag_paths
 from celloc.formats.parts import MICROSECONDS_IN, Address, only, reading
 from celloc.formats.points import Records
 from celloc.formats.scans.scan import Scan, Scans
@@ -16,7 +17,6 @@ from celloc.formats.times import microseconds
 
 # In order of preference: a folder of clouds often has notes or times in text files beside them.
 _SUFFIXES = [(".pcd", ".ply", ".las", ".laz", ".bin", ".npy", ".xyz"), (".txt", ".csv")]
-_BAG_SUFFIXES = (".bag", ".db3", ".mcap", ".zstd", ".active")
 _SMALLEST_WHOLE_TIME = 10**7
 # From a LiDAR's fastest rate to keyframes; less than a factor of a thousand, so that one unit fits.
 _STEP_US = (9_000, 9_000_000)
@@ -69,7 +69,7 @@ class ScanFolder(Scans):
 def is_scan_folder(folder: Path) -> bool:
     """Whether it is a folder, and not one of a bag's files. A bag may lie among the scans that were taken from it."""
     suffixes = [file.suffix.lower() for file in folder.iterdir()] if folder.is_dir() else []
-    bags = sum(suffix in _BAG_SUFFIXES for suffix in suffixes)
+    bags = len(bag_paths(folder)) if folder.is_dir() else 0
     clouds = sum(suffix in _SUFFIXES[0] for suffix in suffixes)
     return folder.is_dir() and (not bags or (clouds > bags + 1 and not (folder / "metadata.yaml").exists()))
 
