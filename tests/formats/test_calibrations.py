@@ -152,6 +152,7 @@ REFUSED = {
     "'MEI' is not supported": {"model_type": "MEI", "projection_parameters": keyed("gamma1 gamma2 u0 v0", VALUES)},
     "never calibrated": inivation([346, 346, 173, 130], [], "none"),
     "in pixels": vikit("Pinhole", RADTAN) | keyed("fx fy cx cy", [0.5, 0.8, 0.5, 0.5], "cam_"),
+    "has intrinsics but no": {"intrinsics": VALUES, "lens_distortion": RADTAN},
     "no distortion_coefficients": keyed("fx fy cx cy", VALUES),
 }
 

@@ -28,12 +28,12 @@ class Layout:
     intrinsics: str
     distortions: tuple[tuple[str, Lens | None], ...]
     marker: str = ""
-    suffix: str = ""
-    """Comes after each key, where a file holds a pair of cameras."""
+    side: str = ""
+    """Which camera it is, where a section holds a pair."""
 
 
 _MATRIX = "cameramatrix|k|m|intrinsicmatrix|mtx"
-_LIST = ("distortioncoefficients|distortioncoeffs|distcoeffs|distcoeff|distortion|dist|d", None)
+_LIST = ("distortioncoefficients|distortioncoeffs|distcoeffs|distcoeff|distortionparameters|distortion|dist|d", None)
 _RADTAN = "k1 k2 p1 p2 k3? k4? k5? k6?"
 _BY_NAME: tuple[tuple[str, Lens | None], ...] = (
     (_RADTAN, "radtan"),
@@ -48,6 +48,10 @@ def _under(sections: str, keys: str) -> str:
         "|".join(f"{section}.{key}" for section in sections.split("|") for key in choices.split("|"))
         for choices in keys.split()
     )
+
+
+def _ending(choices: str, suffix: str) -> str:
+    return "|".join(key + suffix for key in choices.split("|"))
 
 
 _VINS = "projectionparameters|distortionparameters"
@@ -71,7 +75,10 @@ LAYOUTS = (
     ),
     Layout("ORB-SLAM", "fx fy cx cy", _BY_NAME),
 )
-STEREO_LAYOUTS = tuple(Layout("OpenCV", _MATRIX, (_LIST,), suffix=side) for side in ("1", "2", "left", "right"))
+STEREO_LAYOUTS = tuple(
+    Layout("OpenCV", _ending(_MATRIX, side), ((_ending(_LIST[0], side), None), _LIST), side=side)
+    for side in ("1", "2", "left", "right")
+)
 
 # What all the layouts share.
 _SIZE = "imagesize|resolution|cameraresolution|imagedimension"
@@ -93,7 +100,7 @@ def camera_parts(section: Section, lens: str | None = None) -> Iterator[Part]:
     single = next((layout for layout in LAYOUTS if _fits(layout, section)), None)
     layouts = [layout for layout in (single, *STEREO_LAYOUTS) if layout and _fits(layout, section)]
     for layout in layouts:
-        name = f"{section.name}/{layout.suffix}".strip("/")
+        name = f"{section.name}/{layout.side}".strip("/")
         load = partial(_read, layout, section, lens)
         yield Part("camera", layout.name, load, name, _label(section), usual=plain(name) in ("cam0", "c0"))
     if not layouts:
@@ -106,17 +113,17 @@ def read_kalibr_entry(entry: Mapping[str, Any]) -> Intrinsics:
 
 
 def _fits(layout: Layout, section: Section) -> bool:
-    values = _values(layout, layout.intrinsics, section)
+    values = _values(layout.intrinsics, section)
     if values is None or (layout.marker and section.get(layout.marker) is None):
         return False
     return len(values) > 1 or is_numbers(values[0])
 
 
-def _values(layout: Layout, keys: str, section: Section) -> list[Any] | None:
+def _values(keys: str, section: Section) -> list[Any] | None:
     values: list[Any] = []
     missing = 0
     for choices in keys.split():
-        value = section.get("|".join(key + layout.suffix for key in choices.replace("?", "").split("|")))
+        value = section.get(choices.replace("?", ""))
         if value is not None:
             values += [*[0.0] * missing, value]
             missing = 0
@@ -137,16 +144,17 @@ def _read(layout: Layout, section: Section, given_lens: str | None) -> Intrinsic
     lens = _stated_lens(layout, section, given_lens)
     distortion = None
     for keys, implied in layout.distortions:
-        if (values := _values(layout, keys, section)) is not None:
+        if (values := _values(keys, section)) is not None:
             distortion = _joined(values, "distortion coefficients")
             lens = lens or implied
             break
     if distortion is None:
         # Kalibr leaves them out for an ideal lens.
-        if lens != "pinhole" and (lens or layout.name != "Kalibr"):
+        is_ideal = layout.name == "Kalibr" and not lens and not any("dist" in plain(key) for key in section.entries)
+        if lens != "pinhole" and not is_ideal:
             raise InputError("It has intrinsics but no distortion_coefficients. Add them, as zeros if there are none.")
         distortion = np.zeros(0)
-    intrinsics = _joined(_values(layout, layout.intrinsics, section) or [], "intrinsics")
+    intrinsics = _joined(_values(layout.intrinsics, section) or [], "intrinsics")
     if layout.name in _PLACEHOLDER_LAYOUTS:
         check_calibrated(intrinsics, distortion, _size(section), "It")
     found = Intrinsics.of(intrinsics, lens, distortion, _size(section))
