@@ -40,9 +40,12 @@ class Alignment:
 
 
 def align(
-    keyframe: Keyframe, matches: FeatureMatches, view: Camera, T_predicted: Array, depth_errors: Array, prior: Array
+    keyframe: Keyframe, matches: FeatureMatches, view: Camera, T_predicted: Array, depth_errors: Array, prior: Array, reach_pixels: float = np.inf
 ) -> Alignment:
-    """Iteratively reweighted Gauss-Newton from the prediction, which has the (13, 13) covariance `prior`."""
+    """Iteratively reweighted Gauss-Newton from the prediction, which has the (13, 13) covariance `prior`.
+
+    The loss is never wider than the prediction's `reach_pixels`, so features with wrong depths cannot draw it away.
+    """
     surfaces = keyframe.surfaces
     chosen = matches.features
     rays = view.rays(keyframe.pixels[chosen])
@@ -58,7 +61,7 @@ def align(
     pose = T_predicted
     errors = depth_errors
     distances = np.empty(len(chosen))
-    for width in _LOSS_WIDTHS:
+    for width in np.clip(reach_pixels / _PIXEL_SIGMA, _LOSS_WIDTHS[-1], _LOSS_WIDTHS):
         information, gradient = _normal_equations(features, by_errors, pose, pose[:3, 3], errors, width, distances)
         offset = np.concatenate([change_between(T_predicted, pose), errors - depth_errors])
         step = np.linalg.solve(information + prior_information, gradient - prior_information @ offset)

@@ -15,8 +15,9 @@ _MAX_VIEW_PIXELS = 640 * 480
 _MAX_EVENTS = 120_000
 _BLUR_PIXELS = 1.2
 _CONTRAST_WINDOW = 41
-# A hot pixel stands still in the image, and would be followed as if it were a landmark.
-_MAX_EVENTS_A_PIXEL = 12
+# Noise and hot pixels would be followed as if they were landmarks. A lone event is blurred to this height.
+_LONE_EVENT = 0.1
+_LEAST_HOT_EVENTS = 5
 GRID_STRIDE = 8
 """Pixels between the nodes of the coarse grid on which depth and warps are held."""
 
@@ -70,8 +71,9 @@ def event_image(events: Events, optics: Optics, t_us: int, velocity: Array, inve
     motion = np.concatenate([velocity / 1e6, view.intrinsics]).astype(np.float32)
     _splat(counts, fired, events.t_us, events.x, events.y, step, t_us, optics.sensor_rays, inverse_depth, motion)
     counts = cv2.GaussianBlur(counts, (0, 0), _BLUR_PIXELS)
+    counts = cv2.threshold(counts - np.float32(_LONE_EVENT), 0, 0, cv2.THRESH_TOZERO)[1]
     level = cv2.blur(counts, (_CONTRAST_WINDOW, _CONTRAST_WINDOW))
-    level = cv2.addWeighted(counts, 1.0, level, 3.0, cv2.mean(counts)[0] + 1e-6)
+    level = cv2.addWeighted(counts, 1.0, level, 3.0, cv2.mean(counts)[0] + _LONE_EVENT)
     return cv2.divide(counts, level, scale=255, dtype=cv2.CV_8U)
 
 
@@ -92,9 +94,10 @@ def _splat(
     height, width = counts.shape
     one = np.float32(1)
     for i in range(0, len(times), step):
-        if fired[ys[i], xs[i]] >= _MAX_EVENTS_A_PIXEL:
+        fired[ys[i], xs[i]] = min(fired[ys[i], xs[i]] + 1, 255)
+    for i in range(0, len(times), step):
+        if fired[ys[i], xs[i]] >= _LEAST_HOT_EVENTS and _is_hot(fired, ys[i], xs[i]):
             continue
-        fired[ys[i], xs[i]] += 1
         x, y = rays[ys[i], xs[i], 0], rays[ys[i], xs[i], 1]
         column = min(max(int(x * fx + cx), 0), width - 1) // GRID_STRIDE
         row = min(max(int(y * fy + cy), 0), height - 1) // GRID_STRIDE
@@ -111,3 +114,10 @@ def _splat(
             counts[top, left + 1] += right_share * (one - lower_share)
             counts[top + 1, left] += (one - right_share) * lower_share
             counts[top + 1, left + 1] += right_share * lower_share
+
+
+@compiled
+def _is_hot(fired: Array, y: int, x: int) -> bool:
+    """Whether it has fired more often than all its neighbours together."""
+    around = fired[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
+    return 2 * np.int64(fired[y, x]) > around.sum()  # type: ignore[no-any-return]

@@ -79,8 +79,8 @@ class Slice:
 class _Start(NamedTuple):
     T_keyframe_camera: Array
     velocity: Array
-    levels: int
-    """Of the image pyramid."""
+    reach_pixels: float
+    """How far off it may be."""
 
 
 class _Attempt(NamedTuple):
@@ -94,6 +94,7 @@ class _Progress:
     """What has become of the keyframe."""
 
     activity: float
+    keyframe_end_us: int
     last_us: int
     T_keyframe_last: Array
     first_inliers: int = 0
@@ -123,7 +124,7 @@ class EventOdometry:
         self._settings = settings
         self._optics = optics_of(camera)
         self._keyframe: Keyframe | None = None
-        self._progress = _Progress(0.0, 0, np.eye(4))
+        self._progress = _Progress(0.0, -(2**62), 0, np.eye(4))
         self._was_following = False
         spread_out = self._optics.view.project(self._optics.grid_rays[2::4, 2::4].reshape(-1, 3).astype(np.float64))
         self._first_depth = surfaces_at(point_map, self._optics, estimator[POSE], spread_out).depth
@@ -150,7 +151,9 @@ class EventOdometry:
     def slice(self, streams: Streams, start_us: int, end_us: int) -> Slice | None:
         """The events of an interval, and earlier ones too if the image has moved too little in it."""
         settings = self._settings
-        events = streams.events_between(end_us - settings.longest_slice_us, end_us)
+        # Events that the keyframe shares would only show the motion that was predicted.
+        earliest_us = max(end_us - settings.longest_slice_us, self._progress.keyframe_end_us)
+        events = streams.events_between(earliest_us, end_us)
         doubt = self._sigma_pixels(self._estimator.covariance(VELOCITY))
         wanted_us = 1e6 * settings.slice_pixels[0] / (self.image_speed() + doubt + 1)
         own, wanted = len(events) - np.searchsorted(events.t_us, [start_us, end_us - round(wanted_us)])
@@ -212,12 +215,11 @@ class EventOdometry:
         of_motion = self._estimator.spread(motion.jacobians)
         loose = 4 * of_motion + diagonal(_LOOSE_PREDICTION[0] * self.depth, _LOOSE_PREDICTION[1])
         prior = block_diagonal(loose, self._estimator.spread(errors.jacobians))
-        levels = 1 + int(np.searchsorted(_PYRAMID_REACH_PIXELS, 3 * self._sigma_pixels(of_motion)))
-        most_levels = len(_PYRAMID_REACH_PIXELS) + 1
-        starts = [_Start(motion.value, self._estimator[VELOCITY], level) for level in sorted({levels, most_levels})]
+        reaches = (3 * self._sigma_pixels(of_motion), np.inf)
+        starts = [_Start(motion.value, self._estimator[VELOCITY], reach) for reach in reaches]
         if self.image_speed() * seconds > _WELL_PREDICTED_PIXELS:
             # A velocity that has gone wrong would otherwise blur every image to come.
-            starts.append(_Start(self._progress.T_keyframe_last, np.zeros(6), most_levels))
+            starts.append(_Start(self._progress.T_keyframe_last, np.zeros(6), np.inf))
 
         failures = []
         for start in starts:
@@ -229,7 +231,7 @@ class EventOdometry:
                 miss = as_step(invert(start.T_keyframe_camera) @ attempt.found.T_keyframe_camera)
                 if self._pixels(*np.linalg.norm(miss.reshape(2, 3), axis=1)) < _WELL_PREDICTED_PIXELS:
                     break
-                start = _Start(attempt.found.T_keyframe_camera, start.velocity + miss / seconds, 1)
+                start = _Start(attempt.found.T_keyframe_camera, start.velocity + miss / seconds, _WELL_PREDICTED_PIXELS)
                 attempt = self._attempt(keyframe, piece, start, errors.value, prior)
             if attempt.found and self._is_convincing(keyframe, attempt.matches, attempt.found):
                 return attempt
@@ -238,10 +240,11 @@ class EventOdometry:
 
     def _attempt(self, keyframe: Keyframe, piece: Slice, start: _Start, errors: Array, prior: Array) -> _Attempt:
         image = self._image(piece, start.velocity, start.T_keyframe_camera)
-        matches = follow(keyframe, image, self._optics, start.T_keyframe_camera, start.levels)
+        levels = 1 + int(np.searchsorted(_PYRAMID_REACH_PIXELS, start.reach_pixels))
+        matches = follow(keyframe, image, self._optics, start.T_keyframe_camera, levels)
         if len(matches.features) < self._settings.least_inliers:
             return _Attempt(image, matches, None)
-        found = align(keyframe, matches, self._optics.view, start.T_keyframe_camera, errors, prior)
+        found = align(keyframe, matches, self._optics.view, start.T_keyframe_camera, errors, prior, start.reach_pixels)
         return _Attempt(image, matches, found if found.inliers.sum() >= self._settings.least_inliers // 2 else None)
 
     def _is_convincing(self, keyframe: Keyframe, matches: FeatureMatches, found: Alignment) -> bool:
@@ -295,7 +298,8 @@ class EventOdometry:
         held = np.zeros((6, 6)) if rough else block_diagonal(axes[:, known] @ axes[:, known].T, np.eye(3))
 
         metres, radians = np.linalg.norm(as_step(T_keyframe_camera).reshape(2, 3), axis=1)
-        shares = settings.rough_step_sigma if rough else settings.step_sigma
+        shares = np.array(settings.rough_step_sigma if rough else settings.step_sigma)
+        shares += max(keyframe.surfaces.near_share - settings.usual_near_share, 0)
         common = np.zeros((UNKNOWNS, UNKNOWNS))
         common[MOTION, MOTION] = diagonal(
             shares[0] * metres, shares[1] * metres / self.depth + settings.step_sigma[1] * radians
@@ -352,7 +356,7 @@ class EventOdometry:
         self._estimator.add(KEYFRAME, pose.value, np.zeros((6, 6)), pose.jacobians)
         surfaces = surfaces_at(self._point_map, self._optics, pose.value, pixels)
         self._keyframe = Keyframe(piece.t_us, image, pixels, surfaces)
-        self._progress = _Progress(piece.activity, piece.t_us, np.eye(4))
+        self._progress = _Progress(piece.activity, piece.events.end_us, piece.t_us, np.eye(4))
 
     def _refreshed(self, keyframe: Keyframe) -> Keyframe:
         """Render the surfaces again if a match has since moved the keyframe."""

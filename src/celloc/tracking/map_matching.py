@@ -9,6 +9,7 @@ from celloc.geometry.poses import both_axes, change_between
 from celloc.limits import WRONG_DEGREES, wrong_metres
 from celloc.localizer import Estimate
 from celloc.tracking.kalman import Factor, KalmanFilter
+from celloc.tracking.match_plan import Probe, orbits
 from celloc.tracking.motion import POSE, displace_window
 from celloc.tracking.settings import MatchNoise
 
@@ -41,9 +42,8 @@ class MapMatching:
     def __init__(self, estimator: KalmanFilter, noise: MatchNoise) -> None:
         self._estimator = estimator
         self._noise = noise
-        self._echo = 0.0
-        """The share of a displacement by which the answers follow it. At 1 they only repeat where they started."""
-        self._echo_axis = np.zeros(3)
+        self._echoes = np.zeros(3)
+        """For each of the camera's axes, the share of a displacement that the answers follow. At 1 they only echo."""
         self._scatter = 1.0
         """How much more the answers scatter than they claim, in variance."""
         self._free = np.zeros((3, 3))
@@ -64,24 +64,24 @@ class MapMatching:
 
     def relocated(self) -> None:
         """What was learned of the matches may have been learned at the wrong place."""
-        self._echo = 0.0
+        self._echoes = np.zeros(3)
         self._scatter = np.sqrt(self._scatter)
 
     def expect(self) -> None:
         """Keep the present pose in the window until its match has come back."""
         self._estimator.clone(MATCHED, POSE)
 
-    def fuse(self, match: Estimate, displacement: Array | None, depth: float) -> Verdict:
+    def fuse(self, match: Estimate, probe: Probe | None, depth: float) -> Verdict:
         """Fuse the match along the directions that it observes, unless it contradicts the track."""
         if match.T_map_camera is None or match.covariance is None:
             return Verdict.NO_POSE
         miss = change_between(self._estimator[MATCHED], match.T_map_camera)
         covariance = match.covariance.copy()
         covariance[:3, :3] += self._lately_free(covariance[:3, :3], depth)
-        if displacement is not None:
-            self._learn_echo(miss[:3], displacement)
-            miss[:3] -= max(self._echo, 0) * displacement
-        covariance[:3, :3] += self._echo_variance(covariance[:3, :3], depth)
+        if probe:
+            self._learn_echo(miss, probe)
+            miss -= max(self._echoes[probe.axis], 0) * probe.displacement
+        covariance += self._echo_variance(covariance, depth)
         factor = self._factor(miss, covariance, max(fit_of(match), self._noise.least_fit), depth)
         if not len(factor.residual):
             return Verdict.NO_POSE
@@ -110,19 +110,18 @@ class MapMatching:
             return np.zeros((3, 3))
         return (self._noise.free_sigma * wrong_metres(depth)) ** 2 * self._free / np.trace(self._free)
 
-    def _learn_echo(self, miss: Array, displacement: Array) -> None:
-        length = np.linalg.norm(displacement)
-        self._echo_axis = displacement / length
-        followed = np.clip(miss @ self._echo_axis / length, -1, 2)
-        self._echo += self._noise.learning_rate * (followed - self._echo)
+    def _learn_echo(self, miss: Array, probe: Probe) -> None:
+        shift = probe.displacement[:3]
+        followed = np.clip(miss[:3] @ shift / (shift @ shift), -1, 2)
+        self._echoes[probe.axis] += self._noise.learning_rate * (followed - self._echoes[probe.axis])
 
     def _echo_variance(self, covariance: Array, depth: float) -> Array:
         """An answer that comes back only part of the way has measured only that part of the track's error."""
-        axis = self._echo_axis
-        if self._echo > self._noise.most_echo:
-            return (self._noise.free_sigma * wrong_metres(depth)) ** 2 * np.outer(axis, axis)
-        returned = 1 - max(self._echo, 0)
-        return (axis @ covariance @ axis) * (1 / returned**2 - 1) * np.outer(axis, axis)
+        axes = orbits(self._estimator[MATCHED], depth)
+        claimed = np.diag(axes[:3].T @ covariance[:3, :3] @ axes[:3])
+        returned = 1 - np.clip(self._echoes, 0, self._noise.most_echo)
+        free = (self._noise.free_sigma * wrong_metres(depth)) ** 2
+        return axes * np.where(self._echoes > self._noise.most_echo, free, claimed * (1 / returned**2 - 1)) @ axes.T
 
     def _factor(self, miss: Array, covariance: Array, fit: float, depth: float) -> Factor:
         """Neighbouring matches repeat most of their error. Two biases hold that, in the camera's axes and in sigmas."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.events.packet import Events
-from celloc.geometry.poses import moved
+from celloc.geometry.poses import both_axes, moved
 from celloc.limits import DEFAULT_INIT_ERROR, wrong_metres
 from celloc.localizer import Estimate, Localizer, guess_covariance
 from celloc.methods.judge import share_of_limits
@@ -15,7 +15,17 @@ from celloc.tracking.kalman import block_diagonal
 from celloc.tracking.motion import PARTS, diagonal
 from celloc.tracking.settings import SearchSettings
 
-_STANDING_SPEED = 0.05
+# The side and the camera's axis of each displacement in turn. Roads and corridors are most alike along the view.
+_PROBES = ((1, 2), (-1, 2), (1, 0), (-1, 0), (1, 2), (-1, 2), (1, 1), (-1, 1))
+
+
+class Probe(NamedTuple):
+    """How a narrow search's start is displaced from the prediction."""
+
+    axis: int
+    """Of the camera."""
+    displacement: Array
+    """A six-entry change."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +35,12 @@ class MatchRequest:
     events: Events
     T_map_start: Array
     covariance: Array
-    displacement: Array | None = None
-    """Of a narrow search's start from the prediction. A wide search has none."""
+    probe: Probe | None = None
+    """A wide search has none."""
 
     @property
     def wide(self) -> bool:
-        return self.displacement is None
+        return self.probe is None
 
     def run(self, localizer: Localizer) -> Estimate:
         return localizer.localize(self.events, self.T_map_start, prior_covariance=self.covariance)
@@ -41,7 +51,6 @@ class Prospect(NamedTuple):
 
     T_map_camera: Array
     covariance: Array
-    velocity: Array
     depth: float
     confirmed: bool
     following: bool
@@ -57,7 +66,7 @@ class MatchPlan:
         """The time of the last wide search."""
         self._fruitless_searches = 0
         self._is_first = True
-        self._displacement = np.zeros(3)
+        self._narrow_searches = 0
         self._T_map_placed = T_map_guess
         self.placed_us = t_us
         """When a strong match last agreed with the track."""
@@ -106,20 +115,17 @@ class MatchPlan:
 
     def _narrow(self, window: Events, prospect: Prospect) -> MatchRequest:
         """A network matches best near the pose that the map was rendered from, so an answer that agrees with its start
-        proves nothing. Start to one side and the other in turn, along the track's least certain axis.
-        The direction of travel is favoured, since roads and corridors are most alike along it."""
+        proves nothing. Start beside the prediction instead, and leave room wherever the image would hardly change."""
         settings = self._settings
-        ahead = prospect.T_map_camera[:3, :3] @ prospect.velocity[:3]
-        ahead /= np.linalg.norm(ahead) + _STANDING_SPEED
-        of_position = prospect.covariance[:3, :3]
-        axis = np.linalg.eigh(of_position + np.trace(of_position) / 2 * np.outer(ahead, ahead))[1][:, -1]
-        side = -1 if axis @ self._displacement > 0 else 1
-        self._displacement = side * settings.displacement * wrong_metres(prospect.depth) * axis
+        limit = wrong_metres(prospect.depth)
+        axes = orbits(prospect.T_map_camera, prospect.depth)
+        side, axis = _PROBES[self._narrow_searches % len(_PROBES)]
+        self._narrow_searches += 1
+        displacement = side * settings.displacement * limit * axes[:, axis]
         most = self._narrow_prior(prospect.depth)
         covariance = _clipped(settings.narrow_margin * prospect.covariance, most / settings.sharp_variances, most)
-        covariance[:3, :3] += np.outer(self._displacement, self._displacement)
-        T_map_start = moved(prospect.T_map_camera, np.append(self._displacement, np.zeros(3)))
-        return MatchRequest(window, T_map_start, covariance, self._displacement)
+        covariance += (settings.orbit_sigma * limit) ** 2 * axes @ axes.T
+        return MatchRequest(window, moved(prospect.T_map_camera, displacement), covariance, Probe(axis, displacement))
 
     def _wide(self, window: Events, prospect: Prospect, sharp: bool) -> MatchRequest:
         """As wide as the track needs and one query can search, and never so narrow that it could be an echo."""
@@ -139,6 +145,12 @@ class MatchPlan:
     def _narrow_prior(self, depth: float) -> Array:
         share, radians = self._settings.narrow_sigma
         return diagonal(share * depth, radians)
+
+
+def orbits(T_map_camera: Array, depth: float) -> Array:
+    """(6, 3): a shift of one metre along each of the camera's axes, with the turn that keeps the scene in place."""
+    turns = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 0]]) / depth
+    return both_axes(T_map_camera[:3, :3]) @ np.vstack([np.eye(3), turns])
 
 
 def _fits(covariance: Array, bound: Array) -> bool:

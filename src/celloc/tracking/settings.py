@@ -52,6 +52,8 @@ class EventOdometrySettings:
     """Across a step, as a share of it; and in radians for each depth travelled or radian turned."""
     rough_step_sigma: tuple[float, float] = (0.25, 0.05)
     """The same, while the pose is too rough for the map's depths to be those of the features."""
+    usual_near_share: float = 0.08
+    """Any greater share of suspiciously near depths is added to both."""
     holding_sigma: tuple[float, float] = (0.015, 0.02)
     """A pose is that rough above this share of the depth, or these radians."""
     drift_sigma: tuple[float, float] = (0.007, 0.003)
@@ -119,11 +121,13 @@ class SearchSettings:
     """How many wide searches a vague track makes at full rate."""
     displacement: float = 0.4
     """The map is rendered from beside the prediction, by this share of the error that is wrong."""
+    orbit_sigma: float = 0.6
+    """The same share, of the room that its search has for shifts that keep the scene in place."""
     narrow_margin: float = 2.0
     """A narrow search's prior is the track's covariance times this..."""
-    narrow_sigma: tuple[float, float] = (0.007, 0.009)
+    narrow_sigma: tuple[float, float] = (0.006, 0.008)
     """...up to this share of the depth and these radians, which one rendering covers."""
-    sharp_variances: float = 4.0
+    sharp_variances: float = 5.0
     """A track is vague beyond this many times that."""
     least_wide_metres: float = 0.2
     widest_metres: tuple[float, float] = (0.7, 2.0)

@@ -9,7 +9,6 @@ from celloc.arrays import Array, compiled
 from celloc.geometry.poses import skew
 from celloc.maps.occlusion import visible_depth
 from celloc.maps.point_map import PointMap
-from celloc.methods.judge import scene_depth
 from celloc.tracking.event_image import GRID_STRIDE, Optics
 
 _RENDER_STRIDE = 2
@@ -17,6 +16,10 @@ _PATCH_RADII = (4, 8, 14)
 _MIN_PATCH_POINTS = 10
 _LEAST_DEPTH_ERROR = 0.01
 _FLAT_DEPTH_ERROR = 0.03
+_MOST_DEPTH_ERROR = 0.2
+# Maps keep things that have since gone. A near one would outweigh all the rest, and say that the camera hardly moves.
+# So depths are not used that are this many times nearer than the farthest quarter.
+_NEAREST = 6.0
 _MIN_SURFACES = 10
 # Normals are noisy, and would seem to observe a direction that no surface faces, such as along a corridor.
 _LEAST_FACING_SHARE = 0.04
@@ -31,13 +34,15 @@ class Surfaces:
     grid: Array
     """A smooth inverse depth on the coarse grid, with no holes."""
     depth: float
-    """The typical depth of the features that have one."""
+    """The median depth of the features that have one."""
     inverse_depth: Array
     """(N,) at the features. Where the map has nothing it is a guess, with a sigma to match."""
     sigma: Array
     """(N,) of the inverse depth."""
     by_pose: Array
     """(N, 6): the derivative of its logarithm by the camera's shift and turn, in its own axes."""
+    near_share: float = 0.0
+    """The share of the depths that were too near to use. Where there are many, others near them are wrong too."""
 
 
 def surfaces_at(point_map: PointMap, optics: Optics, T_map_camera: Array, pixels: Array) -> Surfaces:
@@ -51,14 +56,20 @@ def surfaces_at(point_map: PointMap, optics: Optics, T_map_camera: Array, pixels
     slopes = planes[:, 1:3] * [view.fx, view.fy]
     sigma = planes[:, 3]
 
-    mapped = inverse_depth > 0
-    depth = scene_depth(1 / inverse_depth[mapped]) if mapped.sum() >= _MIN_SURFACES else DEFAULT_DEPTH
+    mapped = (inverse_depth > 0) & (sigma < _MOST_DEPTH_ERROR * inverse_depth)
+    depth = DEFAULT_DEPTH
+    near_share = 0.0
+    if mapped.sum() >= _MIN_SURFACES:
+        too_near = inverse_depth > _NEAREST * np.percentile(inverse_depth[mapped], 25)
+        near_share = float(too_near.sum() / np.count_nonzero(inverse_depth))
+        mapped &= ~too_near
+        depth = float(1 / np.median(inverse_depth[mapped]))
     flat = mapped & (sigma < _FLAT_DEPTH_ERROR * inverse_depth)
     by_pose = np.zeros((len(pixels), 6))
     by_pose[flat] = _by_pose(optics.view.rays(pixels[flat]), inverse_depth[flat], slopes[flat])
     sigma = np.where(mapped, np.hypot(sigma, _LEAST_DEPTH_ERROR * inverse_depth), _UNKNOWN_SIGMA / depth)
     inverse_depth = np.where(mapped, inverse_depth, 0.5 / depth)
-    return Surfaces(T_map_camera, _filled_grid(inverse, depth), depth, inverse_depth, sigma, by_pose)
+    return Surfaces(T_map_camera, np.minimum(_filled_grid(inverse, depth), _NEAREST / depth), depth, inverse_depth, sigma, by_pose, near_share)
 
 
 def _by_pose(rays: Array, inverse_depth: Array, slopes: Array) -> Array:

@@ -114,7 +114,7 @@ class Track:
         following = self._reckoning.following
         lost = now.status == "lost"
         prospect = Prospect(
-            now.T_map_camera, now.covariance, self._estimator[VELOCITY], self._depth, self.confirmed, following, lost
+            now.T_map_camera, now.covariance, self._depth, self.confirmed, following, lost
         )
         if not (self._plan.is_due(self.t_us, prospect) and self._has_fresh_events()):
             return None
@@ -168,7 +168,7 @@ class Track:
         if match.trusted:
             self._reckoning.witness(match)
 
-        verdict = self._matching.fuse(match, request.displacement, self._depth)
+        verdict = self._matching.fuse(match, request.probe, self._depth)
         if verdict is Verdict.NO_POSE:
             support.found_nothing(match)
         elif verdict is Verdict.AGREES:
