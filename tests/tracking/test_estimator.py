@@ -165,7 +165,7 @@ def aligned(seed, depth_scale=1.0, outliers=0):
     seen += rng.normal(0, 0.4, seen.shape)
     seen[:outliers] += rng.normal(0, 3, (outliers, 2)) + [12, 0]
     mapped = np.exp(rng.normal(0, 0.05, 200)) / (depth_scale * depths)
-    surfaces = Surfaces(np.eye(4), None, 10.0, mapped, 0.05 * mapped, np.zeros((200, 6)))
+    surfaces = Surfaces(np.eye(4), None, 10.0, mapped, 0.05 * mapped, np.zeros((200, 6)), np.zeros(200))
     matches = FeatureMatches(np.arange(200), seen, np.ones(200), 1.0)
     predicted = moved(np.eye(4), np.array([0, 0, 0.4, 0, 0, 0]))
     prior = np.diag(np.repeat([0.3, 0.05, 1e-4], [3, 3, UNKNOWNS - 6]) ** 2)

@@ -72,6 +72,10 @@ class DeadReckoning:
         return self._odometry.depth
 
     @property
+    def ghosts(self) -> float:
+        return self._odometry.ghosts
+
+    @property
     def following(self) -> bool:
         """Whether the events' odometry has reached this step."""
         return self._followed_us > self.t_us - STEP_US

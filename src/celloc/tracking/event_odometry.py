@@ -17,7 +17,7 @@ from celloc.maps.point_map import PointMap
 from celloc.tracking.alignment import MOTION, SCALE, SURFACE_POSE, UNKNOWNS, Alignment, align
 from celloc.tracking.event_image import GRID_STRIDE, event_image, optics_of
 from celloc.tracking.kalman import Factor, Jacobians, KalmanFilter, Transition, block_diagonal
-from celloc.tracking.keyframe import FeatureMatches, Keyframe, corners, follow, warp_field
+from celloc.tracking.keyframe import FeatureMatches, Keyframe, corners, follow, ghost_share, warp_field
 from celloc.tracking.motion import (
     POSE,
     VELOCITY,
@@ -126,6 +126,8 @@ class EventOdometry:
         self._keyframe: Keyframe | None = None
         self._progress = _Progress(0.0, -(2**62), 0, np.eye(4))
         self._was_following = False
+        self.ghosts = 0.0
+        """How much of the view has lately been hidden, in the map, by near things that are not there."""
         spread_out = self._optics.view.project(self._optics.grid_rays[2::4, 2::4].reshape(-1, 3).astype(np.float64))
         self._first_depth = surfaces_at(point_map, self._optics, estimator[POSE], spread_out).depth
         estimator.add(_SURFACE_BIAS, np.zeros(6), np.eye(6))
@@ -166,6 +168,7 @@ class EventOdometry:
 
     def travelled(self, depths: float) -> None:
         """Let the errors that belong to a place fade, as the view changes by this many of its depths."""
+        self.ghosts *= math.exp(-depths / self._settings.ghosts_last_depths)
         self._estimator.fade(_SURFACE_BIAS, depths / self._settings.surface_lasts_depths)
         self._estimator.fade(_VIEW_SCALE, depths / self._settings.view_scale_lasts_depths)
         for name in (_DEPTH_SCALE, _DRIFT):
@@ -185,6 +188,8 @@ class EventOdometry:
         if found is None:
             return Outcome(self._failed(piece, image, matches, age_s))
 
+        seen = ghost_share(keyframe, matches, self._optics.view, found.T_keyframe_camera)
+        self.ghosts = max(self.ghosts, seen - self._settings.harmless_ghost_share)
         progress = self._progress
         T_last_camera = invert(progress.T_keyframe_last) @ found.T_keyframe_camera
         covariance = 2 * self._settings.variance_scale * found.covariance[MOTION, MOTION]
@@ -299,7 +304,7 @@ class EventOdometry:
 
         metres, radians = np.linalg.norm(as_step(T_keyframe_camera).reshape(2, 3), axis=1)
         shares = np.array(settings.rough_step_sigma if rough else settings.step_sigma)
-        shares += max(keyframe.surfaces.near_share - settings.usual_near_share, 0)
+        shares += self.ghosts
         common = np.zeros((UNKNOWNS, UNKNOWNS))
         common[MOTION, MOTION] = diagonal(
             shares[0] * metres, shares[1] * metres / self.depth + settings.step_sigma[1] * radians

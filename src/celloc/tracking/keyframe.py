@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from celloc.arrays import Array, compiled
-from celloc.geometry.poses import invert
+from celloc.geometry.camera import Camera
+from celloc.geometry.poses import invert, transform
 from celloc.tracking.event_image import Optics
 from celloc.tracking.surfaces import Surfaces
 
@@ -14,6 +15,7 @@ _CELLS = 500
 _PATCH_PIXELS = 17
 _LEAST_CORNER_SHARE = 0.02
 _MIN_CORRELATION = 0.5
+_FAR_BEHIND = 3.0
 _FLOW_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03)
 
 
@@ -89,6 +91,18 @@ def follow(keyframe: Keyframe, image: Array, optics: Optics, T_keyframe_camera: 
     resemblance = float(unmoved.mean())
     found = converged.ravel().astype(bool) & _inside(pixels, width, height) & (correlation > _MIN_CORRELATION)
     return FeatureMatches(features[found], pixels[found].astype(np.float64), correlation[found], resemblance)
+
+
+def ghost_share(keyframe: Keyframe, matches: FeatureMatches, view: Camera, T_keyframe_camera: Array) -> float:
+    """The share of the features that move as if they lay far behind something that the map puts right in front."""
+    suspect = keyframe.surfaces.suspect[matches.features]
+    rays = view.rays(keyframe.pixels[matches.features[suspect > 0]])
+    misses = [
+        view.project(transform(invert(T_keyframe_camera), rays / nearness[:, None])) - matches.pixels[suspect > 0]
+        for nearness in (suspect[suspect > 0], suspect[suspect > 0] / _FAR_BEHIND)
+    ]
+    as_mapped, as_far_behind = np.linalg.norm(misses, axis=-1)
+    return float(np.count_nonzero(as_far_behind < as_mapped) / len(suspect))
 
 
 def _inside(pixels: Array, width: int, height: int) -> Array:

@@ -9,7 +9,7 @@ from celloc.geometry.poses import both_axes, change_between
 from celloc.limits import WRONG_DEGREES, wrong_metres
 from celloc.localizer import Estimate
 from celloc.tracking.kalman import Factor, KalmanFilter
-from celloc.tracking.match_plan import Probe, orbits
+from celloc.tracking.match_plan import Probe
 from celloc.tracking.motion import POSE, displace_window
 from celloc.tracking.settings import MatchNoise
 
@@ -71,17 +71,19 @@ class MapMatching:
         """Keep the present pose in the window until its match has come back."""
         self._estimator.clone(MATCHED, POSE)
 
-    def fuse(self, match: Estimate, probe: Probe | None, depth: float) -> Verdict:
+    def fuse(self, match: Estimate, probe: Probe | None, depth: float, ghosts: float) -> Verdict:
         """Fuse the match along the directions that it observes, unless it contradicts the track."""
         if match.T_map_camera is None or match.covariance is None:
             return Verdict.NO_POSE
         miss = change_between(self._estimator[MATCHED], match.T_map_camera)
         covariance = match.covariance.copy()
         covariance[:3, :3] += self._lately_free(covariance[:3, :3], depth)
+        axes = _orbits(self._estimator[MATCHED], depth)
+        covariance += (self._noise.ghost_sigma * ghosts * wrong_metres(depth)) ** 2 * axes @ axes.T
         if probe:
             self._learn_echo(miss, probe)
             miss -= max(self._echoes[probe.axis], 0) * probe.displacement
-        covariance += self._echo_variance(covariance, depth)
+        covariance += self._echo_variance(covariance, axes, depth)
         factor = self._factor(miss, covariance, max(fit_of(match), self._noise.least_fit), depth)
         if not len(factor.residual):
             return Verdict.NO_POSE
@@ -115,9 +117,8 @@ class MapMatching:
         followed = np.clip(miss[:3] @ shift / (shift @ shift), -1, 2)
         self._echoes[probe.axis] += self._noise.learning_rate * (followed - self._echoes[probe.axis])
 
-    def _echo_variance(self, covariance: Array, depth: float) -> Array:
+    def _echo_variance(self, covariance: Array, axes: Array, depth: float) -> Array:
         """An answer that comes back only part of the way has measured only that part of the track's error."""
-        axes = orbits(self._estimator[MATCHED], depth)
         claimed = np.diag(axes[:3].T @ covariance[:3, :3] @ axes[:3])
         returned = 1 - np.clip(self._echoes, 0, self._noise.most_echo)
         free = (self._noise.free_sigma * wrong_metres(depth)) ** 2
@@ -148,6 +149,12 @@ class MapMatching:
         self._weights += rate * (observed_shares**2 - self._weights)
         self._precisions += rate * (observed_shares**2 / variances - self._precisions)
         return (self._weights + _TINY) / (self._precisions + _TINY)
+
+
+def _orbits(T_map_camera: Array, depth: float) -> Array:
+    """(6, 3): a shift of one metre along each of the camera's axes, with the turn that keeps the scene in place."""
+    turns = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 0]]) / depth
+    return both_axes(T_map_camera[:3, :3]) @ np.vstack([np.eye(3), turns])
 
 
 def _limits(depth: float) -> Array:

@@ -10,11 +10,16 @@ from celloc.events.packet import Events
 from celloc.geometry.poses import both_axes, moved
 from celloc.limits import DEFAULT_INIT_ERROR, wrong_metres
 from celloc.localizer import Estimate, Localizer, guess_covariance
+from celloc.maps.occlusion import visible_depth
+from celloc.maps.render import depth_points
+from celloc.methods.fast.motions import motion_metric
 from celloc.methods.judge import share_of_limits
 from celloc.tracking.kalman import block_diagonal
 from celloc.tracking.motion import PARTS, diagonal
 from celloc.tracking.settings import SearchSettings
 
+_VGA_DIAGONAL = 800
+_THUMBNAIL_DIAGONAL = 50
 # The side and the camera's axis of each displacement in turn. Roads and corridors are most alike along the view.
 _PROBES = ((1, 2), (-1, 2), (1, 0), (-1, 0), (1, 2), (-1, 2), (1, 1), (-1, 1))
 
@@ -59,7 +64,8 @@ class Prospect(NamedTuple):
 
 
 class MatchPlan:
-    def __init__(self, T_map_guess: Array, t_us: int, settings: SearchSettings) -> None:
+    def __init__(self, localizer: Localizer, T_map_guess: Array, t_us: int, settings: SearchSettings) -> None:
+        self._localizer = localizer
         self._settings = settings
         self._requested_us: float = -np.inf
         self._searched_us: float = -np.inf
@@ -83,7 +89,8 @@ class MatchPlan:
         """Wide searches are dear. After a few that find nothing they are spaced out, and a vague track waits."""
         settings = self._settings
         t_us = window.end_us
-        sharp = _fits(prospect.covariance, settings.sharp_variances * self._narrow_prior(prospect.depth))
+        share, radians = settings.sharp_sigma
+        sharp = _fits(prospect.covariance, diagonal(share * prospect.depth, radians))
         holding = sharp or (prospect.following and prospect.confirmed)
         interval_us = settings.audit_interval_us if holding and prospect.confirmed else settings.doubt_interval_us
         eager = not holding and self._fruitless_searches < settings.eager_searches
@@ -118,14 +125,31 @@ class MatchPlan:
         proves nothing. Start beside the prediction instead, and leave room wherever the image would hardly change."""
         settings = self._settings
         limit = wrong_metres(prospect.depth)
-        axes = orbits(prospect.T_map_camera, prospect.depth)
+        metric = self._image_metric(prospect)
+        each_axis = settings.narrow_pixels**2 / 6
+        room = np.linalg.inv(metric / each_axis + np.linalg.inv(diagonal(settings.room * limit, settings.widest_turn)))
+
         side, axis = _PROBES[self._narrow_searches % len(_PROBES)]
         self._narrow_searches += 1
-        displacement = side * settings.displacement * limit * axes[:, axis]
-        most = self._narrow_prior(prospect.depth)
-        covariance = _clipped(settings.narrow_margin * prospect.covariance, most / settings.sharp_variances, most)
-        covariance += (settings.orbit_sigma * limit) ** 2 * axes @ axes.T
-        return MatchRequest(window, moved(prospect.T_map_camera, displacement), covariance, Probe(axis, displacement))
+        least, most = np.multiply(settings.displacement, limit)
+        shift = side * np.clip(np.sqrt(room[axis, axis]), least, most) * np.eye(3)[axis]
+        turn = room[3:, :3] @ np.linalg.solve(room[:3, :3], shift)
+        to_map = both_axes(prospect.T_map_camera[:3, :3])
+        probe = Probe(axis, to_map @ np.concatenate([shift, turn]))
+        covariance = to_map @ room @ to_map.T
+        return MatchRequest(window, moved(prospect.T_map_camera, probe.displacement), covariance, probe)
+
+    def _image_metric(self, prospect: Prospect) -> Array:
+        """The mean square motion of the image, in pixels of a VGA's size, for a motion in the camera's axes."""
+        camera = self._localizer.camera.undistorted()
+        view, thumbnail = (
+            camera.resized(*(max(1, round(scale * side)) for side in (camera.width, camera.height)))
+            for scale in np.divide([_VGA_DIAGONAL, _THUMBNAIL_DIAGONAL], np.hypot(camera.width, camera.height))
+        )
+        _, points = depth_points(visible_depth(self._localizer.point_map, thumbnail, prospect.T_map_camera), thumbnail)
+        if not len(points):
+            points = prospect.depth * thumbnail.rays(thumbnail.pixel_grid().reshape(-1, 2))
+        return motion_metric(points, view)
 
     def _wide(self, window: Events, prospect: Prospect, sharp: bool) -> MatchRequest:
         """As wide as the track needs and one query can search, and never so narrow that it could be an echo."""
@@ -141,16 +165,6 @@ class MatchPlan:
         at_the_old_place = self.may_have_stood and not sharp and self._fruitless_searches % 2 != stood_long
         T_map_start = self._T_map_placed if at_the_old_place else prospect.T_map_camera
         return MatchRequest(window, T_map_start, _clipped(prospect.covariance, usual, widest))
-
-    def _narrow_prior(self, depth: float) -> Array:
-        share, radians = self._settings.narrow_sigma
-        return diagonal(share * depth, radians)
-
-
-def orbits(T_map_camera: Array, depth: float) -> Array:
-    """(6, 3): a shift of one metre along each of the camera's axes, with the turn that keeps the scene in place."""
-    turns = np.array([[0, 1, 0], [-1, 0, 0], [0, 0, 0]]) / depth
-    return both_axes(T_map_camera[:3, :3]) @ np.vstack([np.eye(3), turns])
 
 
 def _fits(covariance: Array, bound: Array) -> bool:

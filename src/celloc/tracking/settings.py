@@ -52,8 +52,9 @@ class EventOdometrySettings:
     """Across a step, as a share of it; and in radians for each depth travelled or radian turned."""
     rough_step_sigma: tuple[float, float] = (0.25, 0.05)
     """The same, while the pose is too rough for the map's depths to be those of the features."""
-    usual_near_share: float = 0.08
-    """Any greater share of suspiciously near depths is added to both."""
+    harmless_ghost_share: float = 0.08
+    """Any greater share of features behind near things that have gone is added to both."""
+    ghosts_last_depths: float = 0.5
     holding_sigma: tuple[float, float] = (0.015, 0.02)
     """A pose is that rough above this share of the depth, or these radians."""
     drift_sigma: tuple[float, float] = (0.007, 0.003)
@@ -119,16 +120,16 @@ class SearchSettings:
     """...or this often, while the track is not confirmed."""
     eager_searches: int = 4
     """How many wide searches a vague track makes at full rate."""
-    displacement: float = 0.4
-    """The map is rendered from beside the prediction, by this share of the error that is wrong."""
-    orbit_sigma: float = 0.6
-    """The same share, of the room that its search has for shifts that keep the scene in place."""
-    narrow_margin: float = 2.0
-    """A narrow search's prior is the track's covariance times this..."""
-    narrow_sigma: tuple[float, float] = (0.006, 0.008)
-    """...up to this share of the depth and these radians, which one rendering covers."""
-    sharp_variances: float = 5.0
-    """A track is vague beyond this many times that."""
+    displacement: tuple[float, float] = (0.2, 0.4)
+    """The map is rendered from beside the prediction, by this share of the error that is wrong: least and most."""
+    narrow_pixels: float = 17.0
+    """A narrow search's prior moves a VGA image by about this much, which one rendering covers."""
+    room: float = 1.0
+    """Its sigma where the image would hardly change, as a share of the error that is wrong..."""
+    widest_turn: float = 0.05
+    """...and in radians."""
+    sharp_sigma: tuple[float, float] = (0.013, 0.018)
+    """A track is vague beyond this share of the depth, or these radians."""
     least_wide_metres: float = 0.2
     widest_metres: tuple[float, float] = (0.7, 2.0)
     """In a room, and outdoors."""
@@ -147,6 +148,8 @@ class MatchNoise:
     lasts_depths: float = 20.0
     least_sigma: tuple[float, float] = (0.0012, 0.0008)
     """Of the lasting error, as from the calibration: a share of the depth, and radians."""
+    ghost_sigma: float = 4.0
+    """A match is drawn to near things that have gone: by their share of the view, times this many wrong errors."""
     least_fit: float = 0.05
     """A match's variance is divided by the probability that it fits, down to this."""
     learning_rate: float = 0.2

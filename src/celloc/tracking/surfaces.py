@@ -41,8 +41,8 @@ class Surfaces:
     """(N,) of the inverse depth."""
     by_pose: Array
     """(N, 6): the derivative of its logarithm by the camera's shift and turn, in its own axes."""
-    near_share: float = 0.0
-    """The share of the depths that were too near to use. Where there are many, others near them are wrong too."""
+    suspect: Array
+    """(N,) the map's inverse depth where it was too near to use, and otherwise 0."""
 
 
 def surfaces_at(point_map: PointMap, optics: Optics, T_map_camera: Array, pixels: Array) -> Surfaces:
@@ -58,10 +58,10 @@ def surfaces_at(point_map: PointMap, optics: Optics, T_map_camera: Array, pixels
 
     mapped = (inverse_depth > 0) & (sigma < _MOST_DEPTH_ERROR * inverse_depth)
     depth = DEFAULT_DEPTH
-    near_share = 0.0
+    suspect = np.zeros(len(pixels))
     if mapped.sum() >= _MIN_SURFACES:
         too_near = inverse_depth > _NEAREST * np.percentile(inverse_depth[mapped], 25)
-        near_share = float(too_near.sum() / np.count_nonzero(inverse_depth))
+        suspect[too_near] = inverse_depth[too_near]
         mapped &= ~too_near
         depth = float(1 / np.median(inverse_depth[mapped]))
     flat = mapped & (sigma < _FLAT_DEPTH_ERROR * inverse_depth)
@@ -69,7 +69,7 @@ def surfaces_at(point_map: PointMap, optics: Optics, T_map_camera: Array, pixels
     by_pose[flat] = _by_pose(optics.view.rays(pixels[flat]), inverse_depth[flat], slopes[flat])
     sigma = np.where(mapped, np.hypot(sigma, _LEAST_DEPTH_ERROR * inverse_depth), _UNKNOWN_SIGMA / depth)
     inverse_depth = np.where(mapped, inverse_depth, 0.5 / depth)
-    return Surfaces(T_map_camera, np.minimum(_filled_grid(inverse, depth), _NEAREST / depth), depth, inverse_depth, sigma, by_pose, near_share)
+    return Surfaces(T_map_camera, np.minimum(_filled_grid(inverse, depth), _NEAREST / depth), depth, inverse_depth, sigma, by_pose, suspect)
 
 
 def _by_pose(rays: Array, inverse_depth: Array, slopes: Array) -> Array:

@@ -47,7 +47,7 @@ class Track:
         self._estimator.add(POSE, T_map_camera, covariance)
         self._reckoning = DeadReckoning(self._estimator, localizer, streams, t_us, settings)
         self._matching = MapMatching(self._estimator, settings.matches)
-        self._plan = MatchPlan(T_map_camera, t_us, settings.searches)
+        self._plan = MatchPlan(localizer, T_map_camera, t_us, settings.searches)
         self._support = Support(settings.trust)
         self._depth = self._reckoning.depth
         """Of the scene, which sets the limits of trust."""
@@ -168,7 +168,7 @@ class Track:
         if match.trusted:
             self._reckoning.witness(match)
 
-        verdict = self._matching.fuse(match, request.probe, self._depth)
+        verdict = self._matching.fuse(match, request.probe, self._depth, self._reckoning.ghosts)
         if verdict is Verdict.NO_POSE:
             support.found_nothing(match)
         elif verdict is Verdict.AGREES:
@@ -179,7 +179,7 @@ class Track:
             assert match.T_map_camera is not None
             unknown = trust.lost_share**2 * trusted_covariance(self._depth) + request.covariance
             self._move(MATCHED, match.T_map_camera, unknown, fit_of(match))
-            self._matching.fuse(match, None, self._depth)
+            self._matching.fuse(match, None, self._depth, self._reckoning.ghosts)
         else:
             support.contradicted(match)
             if support.is_strong(match) or (fits and not request.wide and not support.confirmed):
