@@ -40,7 +40,13 @@ class Alignment:
 
 
 def align(
-    keyframe: Keyframe, matches: FeatureMatches, view: Camera, T_predicted: Array, depth_errors: Array, prior: Array, reach_pixels: float = np.inf
+    keyframe: Keyframe,
+    matches: FeatureMatches,
+    view: Camera,
+    T_predicted: Array,
+    depth_errors: Array,
+    prior: Array,
+    reach_pixels: float = np.inf,
 ) -> Alignment:
     """Iteratively reweighted Gauss-Newton from the prediction, which has the (13, 13) covariance `prior`.
 

@@ -300,7 +300,11 @@ class EventOdometry:
         known = variances < (settings.holding_sigma[0] * self.depth) ** 2
         # One loose direction does no harm: along a corridor, every place has the same surfaces.
         rough = known.sum() < 2 or np.linalg.eigvalsh(covariance[3:, 3:])[-1] > settings.holding_sigma[1] ** 2
-        held = np.zeros((6, 6)) if rough else block_diagonal(axes[:, known] @ axes[:, known].T, np.eye(3))
+        held = (
+            np.zeros((6, 6))
+            if rough or self.ghosts > settings.harmless_ghost_share
+            else block_diagonal(axes[:, known] @ axes[:, known].T, np.eye(3))
+        )
 
         metres, radians = np.linalg.norm(as_step(T_keyframe_camera).reshape(2, 3), axis=1)
         shares = np.array(settings.rough_step_sigma if rough else settings.step_sigma)

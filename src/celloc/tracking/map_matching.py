@@ -115,7 +115,7 @@ class MapMatching:
     def _learn_echo(self, miss: Array, probe: Probe) -> None:
         shift = probe.displacement[:3]
         followed = np.clip(miss[:3] @ shift / (shift @ shift), -1, 2)
-        self._echoes[probe.axis] += self._noise.learning_rate * (followed - self._echoes[probe.axis])
+        self._echoes[probe.axis] += self._noise.echo_learning_rate * (followed - self._echoes[probe.axis])
 
     def _echo_variance(self, covariance: Array, axes: Array, depth: float) -> Array:
         """An answer that comes back only part of the way has measured only that part of the track's error."""

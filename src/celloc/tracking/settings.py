@@ -146,9 +146,9 @@ class MatchNoise:
     lasting_share: float = 0.35
     """The share that lasts much longer."""
     lasts_depths: float = 20.0
-    least_sigma: tuple[float, float] = (0.0012, 0.0008)
+    least_sigma: tuple[float, float] = (0.0016, 0.0012)
     """Of the lasting error, as from the calibration: a share of the depth, and radians."""
-    ghost_sigma: float = 4.0
+    ghost_sigma: float = 1.5
     """A match is drawn to near things that have gone: by their share of the view, times this many wrong errors."""
     least_fit: float = 0.05
     """A match's variance is divided by the probability that it fits, down to this."""
@@ -157,6 +157,7 @@ class MatchNoise:
     most_scatter: float = 9.0
     harmless_share: float = 0.4
     """A match within this share of the error that is wrong is never a contradiction."""
+    echo_learning_rate: float = 0.3
     most_echo: float = 0.7
     """Matches that follow more of their displacement than this say nothing along it."""
     usually_free_share: float = 0.4

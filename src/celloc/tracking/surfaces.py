@@ -69,7 +69,15 @@ def surfaces_at(point_map: PointMap, optics: Optics, T_map_camera: Array, pixels
     by_pose[flat] = _by_pose(optics.view.rays(pixels[flat]), inverse_depth[flat], slopes[flat])
     sigma = np.where(mapped, np.hypot(sigma, _LEAST_DEPTH_ERROR * inverse_depth), _UNKNOWN_SIGMA / depth)
     inverse_depth = np.where(mapped, inverse_depth, 0.5 / depth)
-    return Surfaces(T_map_camera, np.minimum(_filled_grid(inverse, depth), _NEAREST / depth), depth, inverse_depth, sigma, by_pose, suspect)
+    return Surfaces(
+        T_map_camera,
+        np.minimum(_filled_grid(inverse, depth), _NEAREST / depth),
+        depth,
+        inverse_depth,
+        sigma,
+        by_pose,
+        suspect,
+    )
 
 
 def _by_pose(rays: Array, inverse_depth: Array, slopes: Array) -> Array:

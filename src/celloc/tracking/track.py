@@ -113,9 +113,7 @@ class Track:
         assert now.T_map_camera is not None and now.covariance is not None
         following = self._reckoning.following
         lost = now.status == "lost"
-        prospect = Prospect(
-            now.T_map_camera, now.covariance, self._depth, self.confirmed, following, lost
-        )
+        prospect = Prospect(now.T_map_camera, now.covariance, self._depth, self.confirmed, following, lost)
         if not (self._plan.is_due(self.t_us, prospect) and self._has_fresh_events()):
             return None
         request = self._plan.request(self._streams.events_between(self.t_us - WINDOW_US, self.t_us), prospect)
