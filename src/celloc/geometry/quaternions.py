@@ -5,7 +5,7 @@ SciPy has all this, but its import takes a quarter of the time to a first pose.
 
 import numpy as np
 
-from celloc.arrays import Array
+from celloc.arrays import Array, compiled
 
 
 def quaternion_matrix(quaternions: Array) -> Array:
@@ -32,9 +32,29 @@ def matrix_quaternion(rotations: Array) -> Array:
     return row / np.copysign(np.linalg.norm(row, axis=-1, keepdims=True), row[..., 3:])
 
 
-def rotation_vector(rotations: Array) -> Array:
-    """The logarithm of (..., 3, 3) rotations."""
-    quaternions = matrix_quaternion(rotations)
-    axes, cosines = quaternions[..., :3], quaternions[..., 3:]
-    half_angles = np.arctan2(np.linalg.norm(axes, axis=-1, keepdims=True), cosines)
-    return 2 * axes / np.sinc(half_angles / np.pi)
+def rotation_vector(matrices: Array) -> Array:
+    """(..., 3, 3) to (..., 3). Compiled, because a track needs a dozen single ones at every step."""
+    flat = np.ascontiguousarray(matrices, np.float64).reshape(-1, 3, 3)
+    vectors = np.empty((len(flat), 3))
+    _logarithms(vectors, flat)
+    return vectors.reshape(matrices.shape[:-1])
+
+
+@compiled
+def _logarithms(vectors: Array, matrices: Array) -> None:
+    """By way of a multiple of the quaternion, built on its largest part, which is exact even for half a turn."""
+    for n in range(len(matrices)):
+        m, axis = matrices[n], vectors[n]
+        trace = m[0, 0] + m[1, 1] + m[2, 2]
+        i = 0 if m[0, 0] >= max(m[1, 1], m[2, 2]) else 1 if m[1, 1] >= m[2, 2] else 2
+        j, k = (i + 1) % 3, (i + 2) % 3
+        if trace >= m[i, i]:
+            real = 1 + trace
+            axis[0], axis[1], axis[2] = m[2, 1] - m[1, 2], m[0, 2] - m[2, 0], m[1, 0] - m[0, 1]
+        else:
+            real = m[k, j] - m[j, k]
+            axis[i], axis[j], axis[k] = 1 - trace + 2 * m[i, i], m[j, i] + m[i, j], m[k, i] + m[i, k]
+        length = np.sqrt(axis[0] ** 2 + axis[1] ** 2 + axis[2] ** 2 + 1e-300)
+        scale = np.copysign(2 * np.arctan2(length, abs(real)) / length, real)
+        for part in range(3):
+            axis[part] *= scale

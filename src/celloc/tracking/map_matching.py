@@ -28,6 +28,8 @@ _TINY = 1e-6
 class Verdict(Enum):
     NO_POSE = auto()
     AGREES = auto()
+    STRAYS = auto()
+    """It disagrees, but even if it is right the track is not wrong yet."""
     CONTRADICTS = auto()
 
 
@@ -93,8 +95,9 @@ class MapMatching:
         learned = self._scatter * np.exp(self._noise.learning_rate / 2 * excess)
         self._scatter = float(np.clip(learned, 1, self._noise.most_scatter))
         if surprise > _CONTRADICTION:
-            if np.linalg.norm(miss / _limits(depth)) > self._noise.harmless_share:
-                return Verdict.CONTRADICTS
+            share = np.linalg.norm(miss / _limits(depth))
+            if share > self._noise.harmless_share:
+                return Verdict.CONTRADICTS if share > self._noise.stray_share else Verdict.STRAYS
             # Either claims too much, but both are near enough to be right.
             displace_window(self._estimator, np.eye(4), MATCHED, np.outer(miss, miss) / 4)
             surprise = self._estimator.surprise(factor)

@@ -21,7 +21,8 @@ from celloc.tracking.settings import SearchSettings
 _VGA_DIAGONAL = 800
 _THUMBNAIL_DIAGONAL = 50
 # The side and the camera's axis of each displacement in turn. Roads and corridors are most alike along the view.
-_PROBES = ((1, 2), (-1, 2), (1, 0), (-1, 0), (1, 2), (-1, 2), (1, 1), (-1, 1))
+# The turns are odd in number, so that no side always meets the same one of a model's alternating passes.
+_PROBES = ((1, 2), (-1, 2), (1, 0), (-1, 0), (1, 2), (1, 1), (-1, 1), (-1, 2), (1, 2))
 
 
 class Probe(NamedTuple):
@@ -82,8 +83,10 @@ class MatchPlan:
     def is_due(self, t_us: int, prospect: Prospect) -> bool:
         settings = self._settings
         tight = share_of_limits(prospect.covariance, prospect.depth) < settings.relaxed_share
-        relaxed = tight and prospect.confirmed and prospect.following
-        return t_us - self._requested_us >= (settings.relaxed_interval_us if relaxed else settings.interval_us)
+        interval_us = settings.interval_us
+        if prospect.confirmed and prospect.following:
+            interval_us = settings.relaxed_interval_us if tight else settings.carried_interval_us
+        return t_us - self._requested_us >= interval_us
 
     def request(self, window: Events, prospect: Prospect) -> MatchRequest | None:
         """Wide searches are dear. After a few that find nothing they are spaced out, and a vague track waits."""

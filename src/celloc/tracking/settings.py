@@ -109,9 +109,11 @@ class WheelNoise:
 @dataclass(frozen=True)
 class SearchSettings:
     interval_us: int = 100_000
-    relaxed_interval_us: int = 200_000
-    """While the track is confirmed, and its sigma under `relaxed_share` of what trust allows."""
-    relaxed_share: float = 0.5
+    carried_interval_us: int = 150_000
+    """While the track is confirmed and the events' odometry follows it..."""
+    relaxed_interval_us: int = 300_000
+    """...and while its sigma is also under `relaxed_share` of what trust allows."""
+    relaxed_share: float = 0.55
     fresh_us: int = 20_000
     """The end of a window must show motion for this long."""
     audit_interval_us: int = 2_000_000
@@ -157,6 +159,8 @@ class MatchNoise:
     most_scatter: float = 9.0
     harmless_share: float = 0.4
     """A match within this share of the error that is wrong is never a contradiction."""
+    stray_share: float = 0.8
+    """One within this share is a contradiction only if the next is too."""
     echo_learning_rate: float = 0.3
     most_echo: float = 0.7
     """Matches that follow more of their displacement than this say nothing along it."""

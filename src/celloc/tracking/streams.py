@@ -51,6 +51,7 @@ class Timeline:
         self.clock = StreamClock(name)
         self._storage = [np.zeros(0, np.int64), *empty_columns]
         self._start = self._stop = 0
+        self._read_until_us = _NEVER
 
     def __len__(self) -> int:
         return self._stop - self._start
@@ -63,13 +64,14 @@ class Timeline:
         """Move the clock to the last of its `readings` of these times. If it has restarted, forget the old stream."""
         if self.clock.restarts(int(t_us[0])):
             self._start = self._stop
+            self._read_until_us = _NEVER
         self.clock.move_to(latest_us)
 
     def extend(self, *columns: Array) -> None:
         count = len(columns[0])
         if not count:
             return
-        if self._stop + count > len(self._storage[0]):
+        if self._stop + count > len(self._storage[0]) or columns[0].min() < self._read_until_us:
             self._reallocate(count)
         first_changed = self._start + int(np.searchsorted(self.t_us, columns[0].min(), side="right"))
         for stored, column in zip(self._storage, columns, strict=True):
@@ -87,7 +89,8 @@ class Timeline:
         self._start += max(int(np.searchsorted(self.t_us, t_us)) - 1, 0)
 
     def between(self, start_us: int, end_us: int) -> list[Array]:
-        """The rows in [start, end)."""
+        """The rows in [start, end). They stay as they are, even if late ones are added among them."""
+        self._read_until_us = max(self._read_until_us, end_us)
         return self._rows(*np.searchsorted(self.t_us, [start_us, end_us]))
 
     def around(self, start_us: int, end_us: int) -> list[Array]:

@@ -74,6 +74,11 @@ class Track:
         return self._support.confirmed
 
     @property
+    def is_carried(self) -> bool:
+        """Whether it is confirmed and the events' odometry follows it, so that no match is urgent."""
+        return self.confirmed and self._reckoning.following
+
+    @property
     def lost(self) -> bool:
         return self.estimate(self.t_us).status == "lost"
 
@@ -179,7 +184,7 @@ class Track:
             self._move(MATCHED, match.T_map_camera, unknown, fit_of(match))
             self._matching.fuse(match, None, self._depth, self._reckoning.ghosts)
         else:
-            support.contradicted(match)
+            support.contradicted(match, mildly=verdict is Verdict.STRAYS)
             if support.is_strong(match) or (fits and not request.wide and not support.confirmed):
                 self._plan.search_next()
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -30,6 +31,12 @@ LATENESS_US = 5_000
 MAX_SILENCE_US = 3_600_000_000
 _SENSORS_KEPT_US = 3_000_000
 _MOST_LIVE_STEPS = 2
+_MATCH_DELAY_US = 3 * STEP_US
+
+
+class _Pending(NamedTuple):
+    request: MatchRequest
+    answer: Future[Estimate]
 
 
 class Tracker:
@@ -39,7 +46,7 @@ class Tracker:
     lost, the map is searched for a camera in whose axes `up_camera` points up.
 
     An answer is made when an event arrives that is 5 ms past its time, so the poses do not depend on how the stream is
-    cut. With `live`, the map is matched in a thread of its own, and overdue work is skipped. Call it from one thread
+    cut. With `live`, no answer waits for a match of the map, and overdue work is skipped. Call it from one thread
     at a time. `clock_us` tells what is overdue where time is simulated; by default, the machine's clock does.
     """
 
@@ -64,7 +71,7 @@ class Tracker:
         self._streams = Streams(None if T_imu_camera is None else checked_pose(T_imu_camera, "T_imu_camera"))
         self._recovers = recover
         self._recovery = Recovery(localizer, self._streams, _direction(up_camera), smoothing, live)
-        self._matcher = ThreadPoolExecutor(1, "celloc-match") if live else None
+        self._matcher: ThreadPoolExecutor | None = ThreadPoolExecutor(1, "celloc-match")
         self._clock_us = clock_us
         self.intrinsics = IntrinsicsWatch()
         self.skipped_steps = 0
@@ -91,7 +98,7 @@ class Tracker:
         self._steps = Schedule(t_us, 1e6 / STEP_US)
         self._answered = self._stepped = 0
         self._pace = Pace(self._clock_us)
-        self._pending: tuple[MatchRequest, Future[Estimate]] | None = None
+        self._pending: _Pending | None = None
         self._fresh_match: Estimate | None = None
         self._busy_ms = 0.0
         for stream in (self._streams.events, self._streams.imu, self._streams.odometry):
@@ -164,6 +171,8 @@ class Tracker:
         """With `smoothing`, once the stream has ended: all the answers again, each in the light of what came later."""
         if not self._smoothing:
             raise InputError("Only a tracker made with smoothing=True keeps what it needs to smooth its track.")
+        if self._track:
+            self._collect(self._track)
         times_us = [self._answers.time_of(answer) for answer in range(self._answered)]
         best = {t_us: Estimate(t_us, "lost", self._recovery.reason) for t_us in times_us}
         for start_us, track in self._tracks:
@@ -255,6 +264,7 @@ class Tracker:
             self.latency_ms = self._pace.lag_us(t_us) / 1000
         return [estimate]
 
+    @serial_blas
     def _step(self, t_us: int) -> None:
         if self._track:
             self._follow(self._track, t_us)
@@ -263,16 +273,28 @@ class Tracker:
             self._tracks = [*(self._tracks if self._smoothing else []), (found.start_us, found.track)]
 
     def _follow(self, track: Track, t_us: int) -> None:
-        if self._pending and self._pending[1].done():
-            (request, answer), self._pending = self._pending, None
-            self._fuse(track, request, answer.result())
+        """A match runs beside the next steps. From a file it counts a fixed time later, whatever the clock says."""
+        pending = self._pending
+        if pending and self._live and pending.answer.done():
+            self._collect(track)
         track.step(t_us)
-        if not (due := track.match_request()):
+        if (
+            pending
+            and not self._live
+            and (t_us >= pending.request.events.end_us + _MATCH_DELAY_US or not track.is_carried)
+        ):
+            self._collect(track)
+        if not (request := track.match_request()):
             return
-        if self._matcher:
-            self._pending = due, self._matcher.submit(due.run, self._localizer)
+        if self._matcher and (self._live or track.is_carried):
+            self._pending = _Pending(request, self._matcher.submit(request.run, self._localizer))
         else:
-            self._fuse(track, due, due.run(self._localizer))
+            self._fuse(track, request, request.run(self._localizer))
+
+    def _collect(self, track: Track) -> None:
+        pending, self._pending = self._pending, None
+        if pending:
+            self._fuse(track, pending.request, pending.answer.result())
 
     def _fuse(self, track: Track, request: MatchRequest, match: Estimate) -> None:
         track.fuse(request, match)

@@ -92,12 +92,13 @@ class Support:
         self._add(-self._settings.against)
         self._doubt = match.reason or TOO_LOOSE
 
-    def contradicted(self, match: Estimate) -> None:
-        if self.is_strong(match):
-            self._strong_contradictions += 1
-            self.suspend(CONTRADICTED)
-        else:
+    def contradicted(self, match: Estimate, mildly: bool) -> None:
+        if not self.is_strong(match):
             self.found_nothing(match)
+            return
+        if self._strong_contradictions or not mildly:
+            self.suspend(CONTRADICTED)
+        self._strong_contradictions += 1
 
     def suspend(self, doubt: str) -> None:
         """Withdraw the confirmation, until one strong match or several weak ones renew it."""
