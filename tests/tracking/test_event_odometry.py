@@ -91,3 +91,10 @@ def test_lost_packets_make_no_wrong_pose(halting):
     cut = [(number, each[each.t_us < each.end_us - 60_000 * (number % 3 == 2)]) for number, each in enumerate(windows)]
     _, trusted, metres, _ = played(halting, cut)
     assert trusted[-1] and metres[trusted].max() < 0.05
+
+
+@pytest.mark.parametrize("last", [5, 6, 7])
+def test_a_match_from_before_a_jump_does_not_vouch_for_what_follows(halting, last):
+    _, trusted, metres, _ = played(halting, [*range(last), 16, 17])
+    assert trusted[last - 1] and not trusted[last]
+    assert metres[trusted].max() < 0.15

@@ -120,4 +120,4 @@ def _splat(
 def _is_hot(fired: Array, y: int, x: int) -> bool:
     """Whether it has fired more often than all its neighbours together."""
     around = fired[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
-    return 2 * np.int64(fired[y, x]) > around.sum()  # type: ignore[no-any-return]
+    return 2 * np.int64(fired[y, x]) > around.sum()

@@ -127,13 +127,16 @@ class Track:
         return request
 
     def fuse(self, request: MatchRequest, match: Estimate) -> None:
+        """Take the answer to the latest request. If the view has broken since, it is of no use."""
+        if not self._matching.expecting:
+            return
         # What a halted camera sees are passers-by, which the map does not show.
         if self._support.is_strong(match) or self._reckoning.activity is not Activity.HALTED:
             self._weigh(request, match)
         self._estimator.remove(MATCHED)
 
     def relocate(self, T_map_camera: Array, covariance: Array) -> None:
-        """Jump to a pose for the present time, which the map must then confirm. A match that is out must be dropped."""
+        """Jump to a pose for the present time, which the map must then confirm."""
         self._estimator.remove(MATCHED)
         self._move(POSE, T_map_camera, covariance, fit=0.0)
 
@@ -199,6 +202,7 @@ class Track:
 
     def _doubt_the_place(self) -> None:
         """Anything may have happened: the camera was carried off, or something has come in front of it."""
+        self._estimator.remove(MATCHED)
         covariance = self._settings.trust.broken_view_share**2 * trusted_covariance(self._depth)
         displace_window(self._estimator, np.eye(4), POSE, covariance)
         self._support.suspend(VIEW_CHANGED)
