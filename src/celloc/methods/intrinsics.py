@@ -36,14 +36,19 @@ class Fault(NamedTuple):
     sigmas: tuple[float, float, float, float, float]
 
 
-NO_FAULT = Fault("nothing", 0.867, (0, 0, 0, 0, 0))
+NO_FAULT = Fault("nothing", 0.874, (0, 0, 0, 0, 0))
 WRONG_FOCAL = Fault("focal length", 0.1, (0.025, 0, 0, 0, 0))
-_FAULTS = (
+_WRONG_DISTORTION = Fault("distortion", 0.02, (0, 0, 0, 0.15, 0.08))
+_WRONG_CENTRE = Fault("principal point", 0.005, (0, 0.03, 0.03, 0, 0))
+_ALL_WRONG = Fault("whole calibration", 0.001, (0.03, 0.03, 0.03, 0.15, 0.08))
+_FAULTS = (NO_FAULT, WRONG_FOCAL, _WRONG_DISTORTION, _WRONG_CENTRE, _ALL_WRONG)
+# One poor match mimics the rarer faults too easily, so it must show them far more clearly than a run.
+_FAULTS_OF_ONE_MATCH = (
     NO_FAULT,
     WRONG_FOCAL,
-    Fault("principal point", 0.002, (0, 0.03, 0.03, 0, 0)),
-    Fault("distortion", 0.03, (0, 0, 0, 0.15, 0.08)),
-    Fault("whole calibration", 0.001, (0.03, 0.03, 0.03, 0.15, 0.08)),
+    _WRONG_DISTORTION._replace(chance=0.004),
+    _WRONG_CENTRE._replace(chance=0.0002),
+    _ALL_WRONG._replace(chance=0.0001),
 )
 
 
@@ -64,23 +69,23 @@ class IntrinsicsFit(NamedTuple):
     pose_per_error: Array
     """6x5: the change of the pose, in the map's axes, when the calibration is corrected by an error."""
 
-    def explanations(self) -> list[Explanation]:
+    def explanations(self, faults: Sequence[Fault] = _FAULTS) -> list[Explanation]:
         """The likeliest first."""
-        priors = np.array([np.diag(np.square(fault.sigmas)) for fault in _FAULTS])
+        priors = np.array([np.diag(np.square(fault.sigmas)) for fault in faults])
         totals = priors + self.covariance + np.diag(_SEEMS_OFF_BY**2)
         precisions = np.linalg.inv(totals)
         misfits = precisions @ self.error @ self.error + np.linalg.slogdet(totals)[1]
-        odds = np.array([fault.chance for fault in _FAULTS]) * np.exp((misfits.min() - misfits) / 2)
+        odds = np.array([fault.chance for fault in faults]) * np.exp((misfits.min() - misfits) / 2)
         gains = priors @ precisions
-        found = map(Explanation, _FAULTS, odds / odds.sum(), gains @ self.error, priors - gains @ priors)
+        found = map(Explanation, faults, odds / odds.sum(), gains @ self.error, priors - gains @ priors)
         return sorted(found, key=lambda each: -each.probability)
 
     def allowance(self) -> tuple[Array, Array]:
         """For one match: the error to correct its pose for, and the mean square of what may be left.
 
-        Only a focal length is corrected. The other faults are rare, and a poor match mimics them too easily.
+        Only a focal length is corrected for.
         """
-        explanations = self.explanations()
+        explanations = self.explanations(_FAULTS_OF_ONE_MATCH)
         likeliest = explanations[0]
         corrected_for = likeliest.error if likeliest.fault is WRONG_FOCAL else np.zeros(len(self.error))
         left = np.zeros_like(self.covariance)

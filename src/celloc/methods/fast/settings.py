@@ -32,9 +32,14 @@ class WideSearchSettings:
     renders_per_start: float = 2.5
     """On average. No further start is made once they are spent."""
     prior_pixels_per_start: float = 15.0
+    changed_view_share_of_depth: float = 0.1
+    """A guess that may be this far off shows another view than the truth, so a weak answer gets nine starts."""
     convincing_score: float = 3.6
     convincing_lead: float = 0.05
     """With that score and this lead over its rival, an answer needs no other start."""
+    contending_share: float = 0.05
+    """Poses whose scores are within this share of the best are each matched at full size, which decides."""
+    max_contenders: int = 3
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.geometry.poses import change_between, moved
-from celloc.limits import wrong_metres
+from celloc.limits import is_wrong, wrong_metres
 from celloc.methods.base import Prior, Solution
 from celloc.methods.fast.query import Query
 from celloc.methods.fast.trust import MIN_LEAD
@@ -18,6 +18,9 @@ from celloc.methods.intrinsics import IntrinsicsFit
 from celloc.methods.judge import share_of_limits
 
 _AMPLE_LEAD = 0.2
+# Two matches of one pose go by different points, so their scores differ by about this share.
+_LOG_SCORE_NOISE = 0.08
+_LEAD_IF_ALL_MEET = 0.05
 _WITHOUT_WIDE_SEARCH = {"wide": 0.0, "wide_score": 0.0, "lead": _AMPLE_LEAD, "log_disagreement": 0.0}
 # Twins are looked for as far as a guess that is five times worse than its stated bounds could be off.
 _TWIN_REACH_IN_SIGMAS = 5 * math.sqrt(3)
@@ -33,6 +36,9 @@ def blended(first: Match, second: Match) -> Match:
     """The mean of two matches of one window."""
     apart = change_between(second.T_map_camera, first.T_map_camera)
     terms = {name: (first.terms[name] + term) / 2 for name, term in second.terms.items()}
+    # By chance one match may have next to no curvature along some direction, so it is the curvatures that are averaged.
+    for name in ("hessian", "object"):
+        terms[name] = 2 * np.linalg.inv(np.linalg.inv(first.terms[name]) + np.linalg.inv(second.terms[name]))
     evidence = {name: (first.evidence[name] + value) / 2 for name, value in second.evidence.items()}
     evidence["log_disagreement"] = math.log1p(math.sqrt(apart @ np.linalg.solve(unfitted_covariance(terms), apart)))
     terms["disagreement"] = np.outer(apart, apart)
@@ -40,10 +46,27 @@ def blended(first: Match, second: Match) -> Match:
     return Match(moved(second.T_map_camera, apart / 2), terms, evidence, second.points, intrinsics, second.depth)
 
 
+def decided(found: Finding, matches: list[Match]) -> Finding:
+    """The wide search's finding, with the best of these matches as its answer, and the best one elsewhere as rival."""
+    best, *others = sorted(matches, key=_log_score, reverse=True)
+    steps = np.array([change_between(best.T_map_camera, other.T_map_camera) for other in others])
+    deficits = np.array([_log_score(best) - _log_score(other) for other in others])
+    odds = np.exp(-deficits / _LOG_SCORE_NOISE)
+    found = replace(found, T_map_camera=best.T_map_camera, scatter=odds * steps.T @ steps / (1 + odds.sum()))
+    for other, step, deficit in zip(others, steps, deficits.tolist(), strict=True):
+        if is_wrong(math.hypot(*step[:3]), math.degrees(math.hypot(*step[3:])), wrong_metres(best.depth)):
+            return replace(found, T_map_rival=other.T_map_camera, lead=MIN_LEAD * deficit / _LOG_SCORE_NOISE)
+    return replace(found, lead=max(found.lead, _LEAD_IF_ALL_MEET))
+
+
+def _log_score(match: Match) -> float:
+    return (match.evidence["log_coarse_score"] + match.evidence["log_fine_score"]) / 2
+
+
 def with_rival(match: Match, found: Finding) -> Match:
     """A rival that fits about as well is as likely to be right, so the covariance must reach it."""
     to_rival = change_between(found.T_map_camera, found.T_map_rival)
-    terms = {"rival": np.outer(to_rival, to_rival) * np.clip(1.5 - found.lead / MIN_LEAD, 0, 1)}
+    terms = {"rival": found.scatter + np.outer(to_rival, to_rival) * np.clip(1.5 - found.lead / MIN_LEAD, 0, 1)}
     evidence = {"wide": 1.0, "wide_score": found.score, "lead": min(found.lead, _AMPLE_LEAD)}
     return replace(match, terms=match.terms | terms, evidence=match.evidence | evidence)
 

@@ -19,10 +19,10 @@ from celloc.methods.fast.motions import motion_metric, spread_pixels
 from celloc.methods.fast.query import Query
 from celloc.methods.fast.refinement import refine
 from celloc.methods.fast.settings import FastSettings
-from celloc.methods.fast.solution import blended, solution, with_rival
+from celloc.methods.fast.solution import blended, decided, solution, with_rival
 from celloc.methods.fast.uncertainty import Match, with_uncertainty
 from celloc.methods.fast.views import pinhole_view, working_scale
-from celloc.methods.fast.wide_search import search_widely, sharpened
+from celloc.methods.fast.wide_search import contenders, search_widely, sharpened
 from celloc.methods.threads import at_once, serial_blas
 
 _THUMBNAIL_STRIDE = 16
@@ -50,11 +50,16 @@ def solve(
         return solution(match(query, view, prior.T_map_camera, reach, prior, rng, mirrored), query, prior, rng)
 
     # A second core meanwhile encodes the events for the matches.
-    found, _ = at_once(
+    findings, _ = at_once(
         partial(search_widely, query, pinhole_view(camera, scale / 2), prior, prior_pixels / 2, rng),
         lambda: [query.event_features(view, mirrored) for mirrored in (False, True)],
     )
-    start = sharpened(found, query, rng)
+    found = findings[0]
+    starts = contenders(findings, settings.solver.wide)
+    if len(starts) > 1:
+        reach = settings.solver.after_wide_pixels
+        found = decided(found, [match(query, view, start, reach, prior, rng) for start in starts])
+    start = found.T_map_camera if len(starts) > 1 else sharpened(found, query, rng)
     both = _match_both_ways(query, view, start, prior, rng)
     if math.dist(start[:3, 3], both.T_map_camera[:3, 3]) > settings.solver.rematch_share_of_depth * both.depth:
         both = _match_both_ways(query, view, both.T_map_camera, prior, rng)
