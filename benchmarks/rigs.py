@@ -11,7 +11,7 @@ import tyro
 from trust import table
 
 import celloc
-from celloc.limits import WRONG_METRES, WRONG_METRES_INDOORS
+from celloc.limits import DEFAULT_INIT_ERROR, WRONG_METRES, WRONG_METRES_INDOORS
 from celloc.methods.base import Sample
 from celloc.progress import progress
 from celloc.simulator.lidar import Lidar
@@ -30,7 +30,7 @@ def pinhole(width: int, height: int, degrees: float) -> celloc.Camera:
 class Rig:
     scenario: dict = field(default_factory=dict)
     focal_error: float = 1.0
-    init_error: tuple[float, float] = (0.5, 5.0)
+    init_error: tuple[float, float] = DEFAULT_INIT_ERROR
     scenes: tuple[str, ...] = VALIDATION_SCENES
 
 

@@ -8,6 +8,7 @@ import pytest
 import celloc
 from celloc.geometry.poses import make_pose, offset_pose, pose_distance
 from celloc.methods.checkpoint import SHIPPED_MODEL
+from celloc.runs.intrinsics import refined_intrinsics
 from celloc.simulator.recording import DEFAULT_CAMERA, Recording, Scenario
 
 
@@ -59,6 +60,7 @@ def test_the_probability_tells_a_match_from_none(recording, localizer):
 
 @pytest.mark.parametrize("error", [0.94, 1.06])
 def test_a_wrong_focal_length_does_not_pass_for_a_step_forward(recording, error):
+    """One view gives the focal length to about 1%: 6% is plain. Left alone, it would move the pose by 27 cm."""
     camera = replace(recording.camera, fx=error * recording.camera.fx, fy=error * recording.camera.fy)
     localizer, queries = celloc.Localizer(recording.point_map, camera), [query(recording, n) for n in (0, 4, 8)]
     estimates = [localizer.localize(events, guess) for events, guess, _ in queries]
@@ -67,6 +69,29 @@ def test_a_wrong_focal_length_does_not_pass_for_a_step_forward(recording, error)
         1 / error - 1, rel=0.5
     )
     assert np.median(metres) < 0.18
+    assert (metres < 3 * np.array([estimate.sigma_m for estimate in estimates])).all()
+
+
+@pytest.fixture(scope="module")
+def unchanged(recording):
+    """The same room as it was mapped. What has changed in `recording` makes its focal length seem 1.5% off."""
+    return Recording(replace(recording.scenario, seconds=0.3, change_share=0))
+
+
+@pytest.mark.parametrize("error", [0.97, 1.0, 1.03])
+def test_three_frames_find_a_focal_length_that_is_slightly_wrong(unchanged, error):
+    """Left alone, it would move the pose by 12 cm."""
+    camera = replace(unchanged.camera, fx=error * unchanged.camera.fx, fy=error * unchanged.camera.fy)
+    localizer = celloc.Localizer(unchanged.point_map, camera)
+    queries = [query(unchanged, number) for number in range(3)]
+    estimates = [localizer.localize(events, guess) for events, guess, _ in queries]
+    refined = refined_intrinsics(localizer, estimates, unchanged.events.window)
+    assert (refined is None) == (error == 1)
+    if refined:
+        assert refined.localizer.camera.fx == pytest.approx(unchanged.camera.fx, rel=0.01)
+        estimates = [refined.localizer.localize(events, guess) for events, guess, _ in queries]
+    metres, _ = pose_distance(np.array([e.T_map_camera for e in estimates]), np.array([q[2] for q in queries]))
+    assert np.median(metres) < 0.06
     assert (metres < 3 * np.array([estimate.sigma_m for estimate in estimates])).all()
 
 

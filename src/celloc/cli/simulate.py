@@ -5,6 +5,7 @@ from pathlib import Path
 import tyro
 
 from celloc.errors import InputError
+from celloc.limits import DEFAULT_INIT_ERROR
 
 
 def run(
@@ -14,7 +15,7 @@ def run(
     seed: int = 0,
     camera: str | None = None,
     speed: float | None = None,
-    init_error: tuple[float, float] = (0.5, 5.0),
+    init_error: tuple[float, float] = DEFAULT_INIT_ERROR,
     bag: tyro.conf.FlagCreatePairsOff[bool] = False,
     visit: int = 0,
     mount_error: tuple[float, float] = (0.0, 0.0),

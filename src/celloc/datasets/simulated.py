@@ -7,6 +7,7 @@ import numpy as np
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import offset_pose, random_offsets
+from celloc.limits import DEFAULT_INIT_ERROR
 from celloc.methods.base import Sample
 from celloc.simulator.scenes import TRAINING_SCENES, VALIDATION_SCENES
 from celloc.simulator.sensor import SensorModel
@@ -79,7 +80,7 @@ def random_film(snapshot: Snapshot, rng: np.random.Generator) -> Events:
 
 
 def sample_of(
-    snapshot: Snapshot, events: Events, rng: np.random.Generator, init_error: tuple[float, float] = (0.5, 5.0)
+    snapshot: Snapshot, events: Events, rng: np.random.Generator, init_error: tuple[float, float] = DEFAULT_INIT_ERROR
 ) -> Sample:
     guess = snapshot.T_map_camera @ offset_pose(random_offsets(rng, 1, *init_error)[0])
     return Sample(events, snapshot.point_map, snapshot.photo.camera, snapshot.T_map_camera, guess)

@@ -11,6 +11,7 @@ from celloc.formats.clouds.ply import write_ply
 from celloc.formats.events.dsec import write_events
 from celloc.formats.poses.tum import write_tum
 from celloc.geometry.trajectory import Trajectory
+from celloc.limits import DEFAULT_INIT_ERROR
 from celloc.progress import progress
 from celloc.simulator.recording import Recording
 
@@ -18,7 +19,7 @@ FILES = ("events.h5", "map.ply", "camera.yaml", "init.tum", "truth.tum")
 _MARKER = "scenario.txt"
 
 
-def write_recording(recording: Recording, folder: Path, init_error: tuple[float, float] = (0.5, 5.0)) -> None:
+def write_recording(recording: Recording, folder: Path, init_error: tuple[float, float] = DEFAULT_INIT_ERROR) -> None:
     """Write `FILES`, with a guess and a true pose for the end of every window. Only simulated files are replaced."""
     events, points, camera, init, truth = (folder / name for name in FILES)
     times = recording.query_times_us
