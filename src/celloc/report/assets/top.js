@@ -96,7 +96,8 @@ const crossAt = ([x, y]) => `M${x - 3} ${y - 3}l6 6m0 -6l-6 6`;
 function drawChosen(drawing) {
   if (!cell("place", chosen)) return;
   const transform = `translate(${pixelOf(rows.place[chosen])}) rotate(${rows.heading[chosen]})`;
-  addSvg(drawing, "path", { class: "camera", d: "M0 0l24 -13v26z", transform });
+  addSvg(drawing, "path", { class: "sight", d: "M0 0L35 -20A40 40 0 0 1 35 20z", transform });
+  addSvg(drawing, "circle", { class: "camera", r: 6, transform });
 }
 
 function rowNear(x, y) {
