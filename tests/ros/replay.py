@@ -30,7 +30,7 @@ OUTPUTS = {
     "/celloc/overlay": "sensor_msgs/msg/Image",
     "/celloc/map": "sensor_msgs/msg/PointCloud2",
 }
-PATIENCE_S = 600
+PATIENCE_S = 400
 
 
 def message_class(type_name):
@@ -73,11 +73,13 @@ def main(play_path, heard_path, *node_command):
         while not is_done():
             assert node.poll() is None, "The node has ended."
             assert time.monotonic() < deadline, "The node does not answer."
-            executor.spin_once(timeout_sec=0.002)
+            executor.spin_once(timeout_sec=0.01)
 
     def listen_for(seconds):
         end = time.monotonic() + seconds
-        listen_until(lambda: time.monotonic() >= end)
+        while (left := end - time.monotonic()) > 0:
+            executor.spin_once(timeout_sec=left)
+        assert node.poll() is None, "The node has ended."
 
     try:
         listen_until(lambda: all(each.get_subscription_count() for each in publishers.values()))

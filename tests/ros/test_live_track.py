@@ -81,14 +81,16 @@ def track():
         return drive(seconds, speed=1.0)
 
     localizer = celloc.Localizer(celloc.PointMap(POINTS), CAMERA, Oracle(slow))
-    track = LiveTrack(localizer, Start(slow(0.1)), rate=20, clock_us=lambda: 0)
-    yield track, slow
+    clock = SimpleNamespace(now_us=0)
+    track = LiveTrack(localizer, Start(slow(0.1)), rate=20, clock_us=lambda: clock.now_us)
+    yield track, slow, clock
     track.close()
 
 
-def play(track, first, last):
+def play(track, clock, first, last):
     estimates = []
     for start in np.arange(first, last - 0.01, 0.05):
+        clock.now_us += 50_000
         estimates += track.push(edges(start, start + 0.05))
         track.tracker._matcher.submit(int).result()
     return estimates
@@ -96,13 +98,25 @@ def play(track, first, last):
 
 @pytest.mark.parametrize("goes_on_at", [0.0, 3.0], ids=["a bag that loops", "a bag that was paused"])
 def test_the_track_outlasts_a_silence_after_which_the_events_are_not_at_the_present(track, goes_on_at):
-    track, truth = track
-    assert play(track, 0, 3)[-1].trusted
-    assert not track.wait(silent_us=20_000_000)[-1].trusted
-    last = play(track, goes_on_at, goes_on_at + 0.8)[-1]
+    track, truth, clock = track
+    assert play(track, clock, 0, 3)[-1].trusted
+    for _ in range(50):
+        clock.now_us += 200_000
+        track.wait()
+    assert track.latest.t_us > at(12)
+    assert not track.latest.trusted
+    last = play(track, clock, goes_on_at, goes_on_at + 0.8)[-1]
     assert last.trusted
     assert at(goes_on_at + 0.7) <= last.t_us <= at(goes_on_at + 0.8)
     assert np.linalg.norm(last.T_map_camera - truth((last.t_us - at(0)) / 1e6)) < 0.15
+
+
+def test_a_clock_that_jumps_is_not_taken_for_silence(track):
+    track, _, clock = track
+    play(track, clock, 0, 1)
+    clock.now_us += 10**15
+    assert all(estimate.t_us < at(1.2) for estimate in track.wait())
+    assert play(track, clock, 1, 2)[-1].trusted
 
 
 def test_without_ros_the_command_says_what_to_source(capsys):

@@ -30,6 +30,7 @@ SHARE = Path(celloc.__file__).with_name("ros")
 pytestmark = pytest.mark.skipif(not (ROS.exists() or "CELLOC_ROS" in os.environ), reason="needs `make ros`")
 
 START_US, SECONDS = 1_700_000_000_000_000, 2.5
+PACKET_US = 5000
 END_US = START_US + round(SECONDS * 1e6)
 T_BASE_MOUNT = offset_pose(np.array([1.2, 0.3, 1.0, 0.0, 0.05, 0.2]))
 T_BASE_CAMERA = T_BASE_MOUNT @ T_BODY_FORWARD_CAMERA
@@ -58,8 +59,8 @@ class Playlist(BagWriter):
 
     def add_packets(self, drive, topic, as_array):
         """Serialized here, with NumPy: the bag writer makes an object of each event."""
-        for end_us in range(START_US + 2000, END_US + 1, 2000):
-            if not len(events := drive.events.between(end_us - 2000, end_us)):
+        for end_us in range(START_US + PACKET_US, END_US + 1, PACKET_US):
+            if not len(events := drive.events.between(end_us - PACKET_US, end_us)):
                 continue
             first_us = int(events.t_us[0])
             image = (self.header(first_us, "camera"), drive.camera.height, drive.camera.width)

@@ -1,1 +1,1 @@
-"""The ROS 2 node. Only `node`, `outgoing` and `displays` import ROS."""
+"""The ROS 2 node. Start reading at `node.py`."""

@@ -19,6 +19,8 @@ from celloc.tracking.tracker import Tracker
 _SILENCE_US = 100_000
 # The tracker takes no events that are later than this.
 _MOST_LATENESS_US = 200_000
+# More than this between two calls is a jump of the clock or a stall of the process, and not silence.
+_LONGEST_WAIT_US = 250_000
 _ODOMETRY_KEPT = 1000
 _SAME_UP_COSINE = 0.999
 
@@ -44,6 +46,8 @@ class LiveTrack:
         self._odometry: deque[tuple[int, Array]] = deque(maxlen=_ODOMETRY_KEPT)
         self.last_event_us = 0
         self._reached_us = 0
+        self._counted_us = 0
+        self._silent_us = 0
 
     def push(self, events: Events, up_camera: ArrayLike = UPRIGHT) -> list[Estimate]:
         """A packet that is not empty, in order of time."""
@@ -70,11 +74,17 @@ class LiveTrack:
                 clock_us=self._clock_us,
             )
         self.last_event_us = self._reached_us = int(events.t_us[-1])
-        return self._noted(self.tracker.push(events))
+        estimates = self.tracker.push(events)
+        self._silent_us = 0
+        self._counted_us = self._clock_us()
+        return self._noted(estimates)
 
-    def wait(self, silent_us: int) -> list[Estimate]:
-        """No events have come for this long."""
-        now_us = self.last_event_us + silent_us - _SILENCE_US
+    def wait(self) -> list[Estimate]:
+        """Call it several times a second: it carries the track on while no events come."""
+        clock_us = self._clock_us()
+        self._silent_us += min(max(clock_us - self._counted_us, 0), _LONGEST_WAIT_US)
+        self._counted_us = clock_us
+        now_us = self.last_event_us + self._silent_us - _SILENCE_US
         if self.tracker is None or now_us <= self._reached_us:
             return []
         self._reached_us = now_us

@@ -1,14 +1,11 @@
 """The rclpy node: topics in, a `LiveTrack`, topics out."""
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from importlib import import_module
 from typing import Any
 
 import rclpy
-from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs.msg import Odometry
 from rclpy.clock import Clock, ClockType
@@ -26,21 +23,18 @@ from celloc.formats.bags.packets import EventMessage, holds_events
 from celloc.formats.calibration.intrinsics import from_camera_info
 from celloc.geometry.camera import Camera
 from celloc.localizer import Estimate, Localizer
-from celloc.ros import incoming, outgoing
+from celloc.ros import incoming
+from celloc.ros.diagnostics import Diagnostics
 from celloc.ros.displays import Displays
-from celloc.ros.health import health_of
 from celloc.ros.inputs import Inputs
 from celloc.ros.live_track import LiveTrack
-from celloc.ros.rig import of_body
+from celloc.ros.poses import PosePublisher
 
 # Sensor-data QoS, but deep enough for a second of a driver's packets.
 _SENSOR_DATA = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
 _LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _TICK_S = 0.05
-_DIAGNOSTICS_INTERVAL_S = 1.0
-_PROBLEM_LASTS_S = 3.0
-# As AMCL does, map to odom is dated ahead, so that it can be chained with the newest odometry.
-_TRANSFORM_TOLERANCE_US = 200_000
+_MOST_TAKEN_AT_ONCE = 10
 
 
 def spin(inputs: Inputs, ros_args: Sequence[str]) -> None:
@@ -71,14 +65,9 @@ class TrackingNode(Node):
         self._track: LiveTrack | None = None
         self._stream = EventStream()
         self._event_type = ""
-        self._odom_frame = ""
-        self._last_packet_us = 0
-        self._problems: dict[str, tuple[str, float]] = {}
-        self._reported = ("", 0.0)
 
-        self._poses = self.create_publisher(Odometry, "~/odometry", 100)
-        self._transforms = self.create_publisher(TFMessage, "/tf", 100)
-        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._poses = PosePublisher(self, self._rig, self._settings)
+        self._diagnostics = Diagnostics(self)
         self._displays = Displays(self, inputs.point_map, self._settings.map_frame)
         self._listen(TFMessage, "/tf_static", lambda message: self._rig.add_static(message.transforms), _LATCHED)
         self._listen(CameraInfo, "camera_info", self._on_camera_info, _SENSOR_DATA)
@@ -103,13 +92,11 @@ class TrackingNode(Node):
             return
         camera = self._track.localizer.camera
         if message.size not in (None, (camera.width, camera.height)):
-            raise InputError(
-                f"The sensor is {message.size}, but the calibration is for {(camera.width, camera.height)}."
-            )
+            raise InputError(f"Its sensor has the size {message.size}. Give a calibration for that size.")
         self._rig.name_sensor(plain_frame(message.frame_id), is_calibrations=False)
+        estimates = self._track.push(events, self._rig.up_camera())
         self._displays.keep(events)
-        self._publish(self._track.push(events, self._rig.up_camera()))
-        self._last_packet_us = self._now_us()
+        self._publish(estimates, self._track)
 
     def _on_camera_info(self, message: CameraInfo) -> None:
         self._rig.name_sensor(plain_frame(message.header.frame_id), is_calibrations=True)
@@ -125,13 +112,14 @@ class TrackingNode(Node):
             raise self._unconnected(frame, "--imu-extrinsic")
         t_us = incoming.time_of(message, self._now_us()) + mount.shift_us
         # The IMU inside a camera may be stamped by the sensor's clock.
-        candidates = (t_us, t_us + self._stream.clock.offset_us)
-        newest_us = self._track.last_event_us
-        t_us = t_us if abs(t_us - newest_us) < OTHER_CLOCK_US else min(candidates, key=lambda t: abs(t - newest_us))
+        behind_us = self._track.last_event_us - t_us
+        offset_us = self._stream.clock.offset_us
+        if abs(behind_us - offset_us) < OTHER_CLOCK_US < abs(behind_us):
+            t_us += offset_us
         self._track.push_imu(t_us, *incoming.imu_readings(message), mount.T_imu_camera)
 
     def _on_odometry(self, message: Odometry) -> None:
-        self._odom_frame = plain_frame(message.header.frame_id)
+        self._rig.odometry_frame = plain_frame(message.header.frame_id)
         self._rig.odometry_body = plain_frame(message.child_frame_id)
         if not self._track:
             return
@@ -146,12 +134,13 @@ class TrackingNode(Node):
             self._track.restart(self._start)
 
     def _tick(self) -> None:
-        if not self._event_type:
-            self._attempt("events", self._find_events)
-        if self._track:
-            self._publish(self._track.wait(self._now_us() - self._last_packet_us))
+        self._attempt("events", self._bridge_silence if self._event_type else self._find_events)
         self._displays.show_map()
-        self._report()
+        self._diagnostics.report(self._track, self._rig.camera_frame)
+
+    def _bridge_silence(self) -> None:
+        if self._track:
+            self._publish(self._track.wait(), self._track)
 
     def _find_events(self) -> None:
         """A subscription needs its type, and only the publisher knows which of them it is."""
@@ -168,52 +157,11 @@ class TrackingNode(Node):
             self._listen(message_type, "events", self._on_events, _SENSOR_DATA, raw=True)
             return
 
-    def _publish(self, estimates: list[Estimate]) -> None:
-        if not (estimates and self._track):
-            return
-        map_frame = self._settings.map_frame
-        body_frame, T_body_camera = self._rig.body()
-        # Where there is odometry, the body already has a parent.
-        has_odometry = self._rig.odometry_body == body_frame or (not self._odom_frame and self._odometry_is_offered())
-        for estimate in estimates:
-            if estimate.trusted:
-                body = of_body(estimate, T_body_camera)
-                self._poses.publish(outgoing.odometry(body, map_frame, body_frame))
-                if not has_odometry:
-                    self._send_transform(body.t_us, body_frame, body.T_map_camera)
-        if correction := self._track.correction():
-            t_us, T_map_odom = correction
-            self._send_transform(t_us + _TRANSFORM_TOLERANCE_US, self._odom_frame, T_map_odom)
-        self._displays.show_overlay(estimates[-1], self._track.localizer, self._rig.camera_frame)
-        self._report()
-
-    def _send_transform(self, t_us: int, child: str, T_map_child: Any) -> None:
-        if self._settings.tf and child not in ("", self._settings.map_frame):
-            self._transforms.publish(outgoing.transform(t_us, self._settings.map_frame, child, T_map_child))
-
-    def _report(self) -> None:
-        """Once a second, and at once when the status changes."""
-        now = time.monotonic()
-        tracker = self._track and self._track.tracker
-        latest = self._track.latest if self._track else None
-        status = latest.status if latest else "waiting"
-        last_status, reported_at = self._reported
-        if status == last_status and now - reported_at < _DIAGNOSTICS_INTERVAL_S:
-            return
-        self._reported = status, now
-        problems = [text for text, seen_at in self._problems.values() if now - seen_at < _PROBLEM_LASTS_S]
-        figures = {"latency_ms": tracker.latency_ms, "skipped_steps": tracker.skipped_steps} if tracker else {}
-        health = health_of(latest, self._awaited(), problems + (tracker.notes if tracker else []), figures)
-        self._diagnostics.publish(outgoing.diagnostics(self._now_us(), self.get_name(), self._rig.camera_frame, health))
-        if status != last_status:
-            self.get_logger().info(health.message)
-
-    def _awaited(self) -> str:
-        if self._track is None:
-            return f"no calibration on {self.resolve_topic_name('camera_info')} yet, and no --camera"
-        if self._track.tracker is None:
-            return f"no events on {self.resolve_topic_name('events')} yet"
-        return "the first window of events is not complete"
+    def _publish(self, estimates: list[Estimate], track: LiveTrack) -> None:
+        if estimates:
+            self._poses.publish(estimates, track)
+            self._displays.show_overlay(estimates[-1], track.localizer, self._rig.camera_frame)
+            self._diagnostics.report(track, self._rig.camera_frame)
 
     def _use_camera(self, camera: Camera) -> None:
         localizer = Localizer(self._inputs.point_map, camera, self._inputs.method, self._settings.device)
@@ -222,26 +170,29 @@ class TrackingNode(Node):
     def _listen(
         self, kind: type, topic: str, handle: Callable[[Any], None], qos: QoSProfile, raw: bool = False
     ) -> None:
-        self.create_subscription(kind, topic, partial(self._attempt, topic, handle), qos, raw=raw)
+        def receive(message: Any) -> None:
+            self._attempt(topic, handle, message)
+            # The executor takes 0.2 ms to hand over each message, so those that wait are taken here.
+            for _ in range(_MOST_TAKEN_AT_ONCE):
+                with subscription.handle:
+                    taken = subscription.handle.take_message(kind, raw)
+                if taken is None:
+                    return
+                self._attempt(topic, handle, taken[0])
+
+        subscription = self.create_subscription(kind, topic, receive, qos, raw=raw)
 
     def _attempt(self, topic: str, handle: Callable[..., None], *message: Any) -> None:
         """A bad message is reported and left out; it must not stop the robot's localization."""
         try:
             handle(*message)
         except InputError as error:
-            text = f"{self.resolve_topic_name(topic)}: {error}"
-            _, seen_at = self._problems.get(topic, ("", -_PROBLEM_LASTS_S))
-            if time.monotonic() - seen_at >= _PROBLEM_LASTS_S:
-                self.get_logger().warning(text)
-            self._problems[topic] = text, time.monotonic()
+            self._diagnostics.complain(topic, error)
 
     def _unconnected(self, frame: str, flag: str) -> InputError:
         return InputError(
             f"/tf_static does not join {frame!r} to {self._rig.camera_frame!r}. Publish that, or give {flag}."
         )
-
-    def _odometry_is_offered(self) -> bool:
-        return self.count_publishers(self.resolve_topic_name("odom")) > 0
 
     def _now_us(self) -> int:
         return self.get_clock().now().nanoseconds // 1000

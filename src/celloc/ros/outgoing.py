@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from builtin_interfaces.msg import Time
-from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from geometry_msgs.msg import TransformStamped
 from nav_msgs.msg import Odometry
 from sensor_msgs.msg import Image, PointCloud2, PointField
@@ -14,9 +13,7 @@ from tf2_msgs.msg import TFMessage
 from celloc.arrays import Array
 from celloc.geometry.quaternions import matrix_quaternion
 from celloc.localizer import Estimate
-from celloc.ros.health import Health
 
-_LEVELS = {"ok": DiagnosticStatus.OK, "warning": DiagnosticStatus.WARN, "error": DiagnosticStatus.ERROR}
 _UNKNOWN_VARIANCE = 1e6
 
 
@@ -39,17 +36,6 @@ def transform(t_us: int, parent: str, child: str, T_parent_child: Array) -> TFMe
     link = TransformStamped(header=_header(t_us, parent), child_frame_id=child)
     _set_pose(link.transform.translation, link.transform.rotation, T_parent_child)
     return TFMessage(transforms=[link])
-
-
-def diagnostics(t_us: int, node_name: str, camera_frame: str, health: Health) -> DiagnosticArray:
-    status = DiagnosticStatus(
-        level=_LEVELS[health.level],
-        name=f"{node_name}: tracking",
-        message=health.message,
-        hardware_id=camera_frame,
-        values=[KeyValue(key=key, value=value) for key, value in health.values.items()],
-    )
-    return DiagnosticArray(header=_header(t_us, ""), status=[status])
 
 
 def image(t_us: int, frame: str, picture: Array) -> Image:

@@ -30,6 +30,7 @@ class Rig:
         """It looks along z. REP 103 calls such a frame "optical", and it may hang below the one that messages name."""
         self.top_frame = _UNNAMED_CAMERA
         """The topmost one that the camera is fixed to."""
+        self.odometry_frame = ""
         self.odometry_body: str | None = None
         """The frame whose poses the odometry gives."""
 
