@@ -73,12 +73,16 @@ class Outcome:
 
 def run(localizer: celloc.Localizer, attempt: Try, settings: Settings) -> Outcome:
     """A start is right if the first causal `ok`, and every later one, is not wrong."""
-    wall, core = time.perf_counter(), time.process_time()
+    wall = time.perf_counter()
+    core = time.process_time()
     tracker = celloc.Tracker(localizer, attempt.guess, attempt.start_us)
-    outcome, was_lost, stop_us = None, attempt.counted_from_us == attempt.start_us, attempt.end_us
+    outcome = None
+    was_lost = attempt.counted_from_us == attempt.start_us
+    stop_us = attempt.end_us
     for t_us in range(attempt.start_us, attempt.end_us + 1, WINDOW_US):
         if t_us == attempt.counted_from_us > attempt.start_us:
-            wall, core = time.perf_counter(), time.process_time()
+            wall = time.perf_counter()
+            core = time.process_time()
         (estimate,) = tracker.push(attempt.window(t_us)) + tracker.advance(t_us)
         spent = ((t_us - attempt.counted_from_us) / 1e6, time.perf_counter() - wall, time.process_time() - core)
         was_lost |= t_us >= attempt.counted_from_us and not estimate.trusted
@@ -86,7 +90,8 @@ def run(localizer: celloc.Localizer, attempt: Try, settings: Settings) -> Outcom
             if is_astray(estimate, attempt.truth(t_us)):
                 return Outcome("wrong", *spent)
             if not outcome:
-                outcome, stop_us = Outcome("right", *spent), t_us + round(settings.after_start * 1e6)
+                outcome = Outcome("right", *spent)
+                stop_us = t_us + round(settings.after_start * 1e6)
         if t_us >= stop_us:
             break
     return outcome or Outcome("alike" if "alike" in estimate.reason else "none", *spent)
@@ -101,9 +106,11 @@ def is_astray(estimate: celloc.Estimate, truth: Array | None) -> bool:
 
 def tries_of(case: Path, route: celloc.Trajectory, settings: Settings) -> Iterator[Try]:
     """`route` is that of the case whose map is used."""
-    events, truth = celloc.read_events(case / "events.h5"), celloc.read_poses(case / "truth.tum")
+    events = celloc.read_events(case / "events.h5")
+    truth = celloc.read_poses(case / "truth.tum")
     rng = np.random.default_rng(settings.seed)
-    first_us, last_us = int(truth.t_us[0]), int(truth.t_us[-1])
+    first_us = int(truth.t_us[0])
+    last_us = int(truth.t_us[-1])
     span_us = round(settings.seconds * 1e6)
     for share in np.linspace(0, 1, settings.tries):
         if settings.kind == "jump":
@@ -153,7 +160,8 @@ def town_tries(scenario: Scenario, settings: Settings) -> Iterator[Try]:
 
 
 def indexed(localizer: celloc.Localizer, name: str) -> None:
-    wall, core = time.perf_counter(), time.process_time()
+    wall = time.perf_counter()
+    core = time.process_time()
     search = MapSearch(localizer, np.eye(3))
     places = finish(search.prepare(Region()))
     size = search.index().path.stat().st_size / 1e6

@@ -66,7 +66,8 @@ class Rewind:
             reach_us = (first_us - _GIVE_UP_US, mirror_us // 2 + _GIVE_UP_US)
             return np.arange(*np.searchsorted(t_us, reach_us))[::-1]
 
-        odometry, imu = self.odometry, self.imu
+        odometry = self.odometry
+        imu = self.imu
         if odometry is not None:
             rows = needed(odometry.t_us)
             odometry = Trajectory(mirror_us - odometry.t_us[rows], odometry.poses[rows])

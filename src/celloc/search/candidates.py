@@ -38,7 +38,7 @@ class Candidate:
     """How far off it may be on each axis, if it is the right one."""
     depth: float = math.inf
     """Of the scene from there, once that has been rendered."""
-    likeness: float = 0.0
+    same_shape_share: float = 0.0
     """Of a look-alike: the share of the known view's shape that the map has here too."""
 
     @property
@@ -56,7 +56,7 @@ class Candidate:
     def may_be_a_twin_of(self, other: "Candidate") -> bool:
         """It has the same shape, or shows other things altogether. Otherwise it is the same view, only misplaced."""
         metres, radians = pose_distance(self.T_map_camera, other.T_map_camera)
-        same_shape = max(self.likeness, other.likeness) >= _SAME_SHAPE
+        same_shape = max(self.same_shape_share, other.same_shape_share) >= _SAME_SHAPE
         return same_shape or bool(metres > other.depth or radians > _OTHER_VIEW_RADIANS)
 
 
@@ -87,4 +87,4 @@ def polished(query: Query, view: Camera, seed: int, candidate: Candidate) -> Can
     best = motions[log_posterior.argmax()]
     depth = scene_depth(keypoints.points[:, 2])
     error_metres = min(candidate.error_metres, _ERROR_IN_WRONG_METRES * wrong_metres(depth))
-    return Candidate(rendered.pose(best), float(scores(best)), error_metres, depth, candidate.likeness)
+    return Candidate(rendered.pose(best), float(scores(best)), error_metres, depth, candidate.same_shape_share)

@@ -28,7 +28,8 @@ _STOREY_LAYERS = 8
 _THICKEST_FLOOR_LAYERS = 3
 _LEAST_POINTS_IN_A_FLOOR_VOXEL = 5
 # Of the 5x5 columns around a piece of floor, this many must be floor too: table tops and car roofs are smaller.
-_PATCH_COLUMNS, _LEAST_FLOOR_IN_A_PATCH = 5, 12
+_PATCH_COLUMNS = 5
+_LEAST_FLOOR_IN_A_PATCH = 12
 # A LiDAR does not see the ground at its own feet, which is just where a camera on the same route will be.
 _BLIND_COLUMNS = 10
 _SAMPLED_BLOCKS = 4
@@ -47,6 +48,10 @@ class Place:
     spacing: float
 
     @property
+    def block(self) -> Block:
+        return int(self.x // BLOCK_METRES), int(self.y // BLOCK_METRES)
+
+    @property
     def eye(self) -> Array:
         return np.array([self.x, self.y, self.z + EYE_METRES])
 
@@ -61,16 +66,17 @@ class Ground:
         self._point_map = point_map
         self._level = level
         self._tile_centres = (point_map.origins + TILE_METRES / 2) @ level.T
-        self._places: dict[Block, list[Place]] = {}
+        self.known: dict[Block, list[Place]] = {}
+        """The blocks whose places have been found. An index keeps them with its panoramas."""
         reach = _BLIND_COLUMNS * COLUMN_METRES
         corners = self._tile_centres[:, None, :2] + reach * np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]])
         self.blocks = np.unique(np.floor(corners.reshape(-1, 2) / BLOCK_METRES).astype(np.int64), axis=0)
         """(N, 2): the blocks that may hold places."""
 
     def places(self, block: Block) -> list[Place]:
-        if block not in self._places:
-            self._places[block] = self._find_places(block)
-        return self._places[block]
+        if block not in self.known:
+            self.known[block] = self._find_places(block)
+        return self.known[block]
 
     def sample(self, count: int, rng: np.random.Generator) -> list[Place]:
         """Some places from a few blocks, which are drawn by their share of the map's points."""
@@ -85,7 +91,12 @@ class Ground:
         corner = np.array(block) * BLOCK_METRES - _MARGIN_COLUMNS * COLUMN_METRES
         counts, heights = self._voxel_counts(corner)
         occupied = counts > 0
-        floor = _carried_on(_seen_floors(counts), occupied)
+        floor = _seen_floors(counts)
+        layers = np.flatnonzero(floor.any(axis=(0, 1)))
+        if not len(layers):
+            return []
+        near_floors = np.s_[..., layers[0] : layers[-1] + _EYE_LAYER + 1]
+        floor[near_floors] = _carried_on(floor[near_floors], occupied[near_floors])
         inner = np.s_[_MARGIN_COLUMNS:-_MARGIN_COLUMNS]
         spots = np.argwhere(floor[inner, inner]) + np.array([_MARGIN_COLUMNS, _MARGIN_COLUMNS, 0])
         sight = np.empty((len(spots), _SIGHT_RAYS))

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import logging
 import zipfile
-from collections.abc import Sequence
 from dataclasses import astuple
 from pathlib import Path
 
@@ -15,10 +14,12 @@ from celloc.arrays import Array
 from celloc.files import replacing
 from celloc.progress import progress
 from celloc.search.effort import Sliced, each_of
-from celloc.search.ground import Ground, Place
+from celloc.search.ground import Block, Ground, Place
 from celloc.search.panorama import LANDMARK, POINTS_IN_A_VIEW, Surveyor
+from celloc.search.region import Region
 from celloc.search.vocabulary import WORDS, learn_vocabulary
 
+# Raise it whenever places or panoramas are made differently.
 _FORMAT = 1
 _SAMPLE_VIEWS = 32
 _POINTS_IN_A_SAMPLE_VIEW = 250
@@ -48,15 +49,16 @@ class MapIndex:
     def __getitem__(self, place: Place) -> Array:
         return self._panoramas[place]
 
-    def survey(self, places: Sequence[Place]) -> Sliced[None]:
-        """Make the panoramas that these places lack. Those made so far are kept if the work is given up."""
+    def survey(self, region: Region) -> Sliced[list[Place]]:
+        """A region's places, each with its panorama made. Those made so far are kept if the work is given up."""
         if self.path is None:
             yield from self._open()
         if not len(self.vocabulary):
-            return
+            return []
+        places = yield from region.places(self._ground)
         missing = [place for place in places if place not in self._panoramas]
         if not missing:
-            return
+            return places
         try:
             with progress(None, "Indexing the map", len(places), "place", len(places) - len(missing)) as bar:
 
@@ -68,6 +70,7 @@ class MapIndex:
         finally:
             if len(self._panoramas) - self._saved >= min(_WORTH_SAVING, len(places)):
                 self._save()
+        return places
 
     def _open(self) -> Sliced[None]:
         rng = np.random.default_rng(0)
@@ -100,13 +103,18 @@ class MapIndex:
             vocabulary = stored["vocabulary"]
             places = [Place(*row) for row in stored["places"].tolist()]
             panoramas = np.split(stored["landmarks"].astype(LANDMARK), stored["ends"][:-1])
+            known: dict[Block, list[Place]] = {(i, j): [] for i, j in stored["blocks"].tolist()}
+            for place in (Place(*row) for row in stored["ground"].tolist()):
+                known[place.block].append(place)
         self._panoramas = dict(zip(places, panoramas, strict=True))
         self._saved = len(places)
+        self._ground.known |= known
         self.vocabulary = vocabulary
 
     def _save(self) -> None:
         assert self.path is not None
         panoramas = list(self._panoramas.values())
+        known = self._ground.known
         try:
             with replacing(self.path) as partial:
                 np.savez(
@@ -115,6 +123,8 @@ class MapIndex:
                     places=np.array([astuple(place) for place in self._panoramas]),
                     landmarks=np.concatenate(panoramas),
                     ends=np.cumsum([len(panorama) for panorama in panoramas]),
+                    blocks=np.array(list(known)),
+                    ground=np.array([astuple(place) for places in known.values() for place in places]),
                 )
         except OSError as error:
             _log.warning("The map's index cannot be kept in %s (%s), so each run makes it again.", self.path, error)

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from itertools import chain, compress
 
 import numpy as np
 
 from celloc.arrays import Array
-from celloc.search.effort import Sliced
+from celloc.search.effort import Sliced, each_of
 from celloc.search.ground import BLOCK_METRES, Ground, Place
 
 
@@ -24,9 +25,9 @@ class Region:
         return np.linalg.norm(gaps, axis=-1) <= self.radius
 
     def places(self, ground: Ground) -> Sliced[list[Place]]:
-        places = []
-        for i, j in ground.blocks[self.reaches((ground.blocks + 0.5) * BLOCK_METRES, BLOCK_METRES)].tolist():
-            found = ground.places((i, j))
-            places += [place for place in found if self.reaches(np.array([place.x, place.y]), place.spacing)]
-            yield
-        return places
+        blocks = ground.blocks[self.reaches((ground.blocks + 0.5) * BLOCK_METRES, BLOCK_METRES)]
+        found = yield from each_of(ground.places, [(i, j) for i, j in blocks.tolist()])
+        places = list(chain(*found))
+        centres = np.array([(place.x, place.y) for place in places]).reshape(-1, 2)
+        sides = np.array([place.spacing for place in places])[:, None]
+        return list(compress(places, self.reaches(centres, sides)))

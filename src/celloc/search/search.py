@@ -22,18 +22,18 @@ from celloc.search.candidates import Candidate, distinct, polished
 from celloc.search.effort import Sliced, each_of
 from celloc.search.ground import Ground, Place
 from celloc.search.index import MapIndex
-from celloc.search.likeness import Likeness
+from celloc.search.look_alikes import ViewShape
 from celloc.search.panorama import DescriptorModel, Surveyor
 from celloc.search.region import Region
 from celloc.search.tilt import Tilt
-from celloc.search.voting import Votes, WordTables, position_step
+from celloc.search.voting import FINE_STEPS, ROUGH_STEPS, Votes, WordTables
 
 LEVEL = Tilt()
 _PLACES_IN_A_BATCH = 16
 # The candidates that are rendered: this many, times the cube root of the number of places.
 _RENDERED = 10
 _LOOK_ALIKES = 10
-_POINTS_FOR_LIKENESS = 600
+_POINTS_FOR_A_SHAPE = 600
 _FINALISTS = 6
 # Of each candidate that is rendered, about this many neighbours are passed over.
 _POSES_FOR_A_CANDIDATE = 3
@@ -72,10 +72,7 @@ class MapSearch:
 
     def prepare(self, region: Region, tilt: Tilt = LEVEL) -> Sliced[list[Place]]:
         """The part of a search that needs no events, and that the first search of a large region mostly consists of."""
-        places = yield from region.places(self._ground)
-        index = self.index(tilt)
-        yield from index.survey(places)
-        return places if len(index.vocabulary) else []
+        return self.index(tilt).survey(region)
 
     def search(self, window: Events, region: Region, tilt: Tilt = LEVEL, effort: int = 1) -> Sliced[Ranking]:
         """`effort` multiplies the number of candidates that get a rendering of their own."""
@@ -101,15 +98,16 @@ class MapSearch:
         except NoPose:
             return []
         rng = np.random.default_rng(self._localizer.seed)
-        rotation, eye = self.level @ known.T_map_camera[:3, :3], self.level @ known.T_map_camera[:3, 3]
-        seen = rng.permutation(rendered.select(COARSE, _POINTS_FOR_LIKENESS, rng).points) @ rotation.T
+        rotation = self.level @ known.T_map_camera[:3, :3]
+        eye = self.level @ known.T_map_camera[:3, 3]
+        seen = rng.permutation(rendered.select(COARSE, _POINTS_FOR_A_SHAPE, rng).points) @ rotation.T
         floor = min(places, key=lambda place: math.dist(place.eye, eye))
-        likeness = Likeness(self._localizer.point_map, self.level, region, seen, eye, eye[2] - floor.z, known.depth)
-        found = yield from each_of(likeness.best_at, places, _PLACES_IN_A_BATCH)
+        shape = ViewShape(self._localizer.point_map, self.level, region, seen, eye, eye[2] - floor.z, known.depth)
+        found = yield from each_of(shape.best_at, places, _PLACES_IN_A_BATCH)
         best = heapq.nlargest(_LOOK_ALIKES * _POSES_FOR_A_CANDIDATE, chain(*found), key=lambda each: each.share)
-        error_metres = max(likeness.voxel, known.error_metres)
+        error_metres = max(shape.voxel, known.error_metres)
         candidates = [
-            Candidate(self._pose(each.turn @ rotation, each.eye), each.share, error_metres, likeness=each.share)
+            Candidate(self._pose(each.turn @ rotation, each.eye), each.share, error_metres, same_shape_share=each.share)
             for each in best
         ]
         others = known.others_among(distinct(candidates))
@@ -131,10 +129,16 @@ class MapSearch:
         return each_of(partial(polished, query, view, self._localizer.seed), candidates)
 
     def _voted(self, query: Query, places: list[Place], tilt: Tilt, count: int) -> Sliced[list[Candidate]]:
+        """All places vote roughly, and the best of them again at finer steps."""
         index = self.index(tilt)
         view = index.surveyor.view
         tables = WordTables(index.vocabulary, query.event_features(view).levels[COARSE], view, tilt)
-        votes = yield from each_of(lambda place: tables.vote(place, index[place]), places, _PLACES_IN_A_BATCH)
+        rough = yield from each_of(
+            lambda place: tables.vote(place, index[place], ROUGH_STEPS), places, _PLACES_IN_A_BATCH
+        )
+        promising = np.argsort([-each.scores.max() for each in rough], kind="stable")[:count]
+        places = [places[n] for n in promising]
+        votes = yield from each_of(lambda place: tables.vote(place, index[place], FINE_STEPS), places)
         scores = np.array([each.scores for each in votes])
         best = np.argsort(-scores, axis=None, kind="stable")[: count * _POSES_FOR_A_CANDIDATE]
         chosen = zip(*np.unravel_index(best, scores.shape), strict=True)
@@ -143,7 +147,7 @@ class MapSearch:
     def _candidate(self, place: Place, votes: Votes, sector: int, tilt: Tilt) -> Candidate:
         rotation = replace(tilt, pitch=tilt.pitch + votes.pitches[sector]).rotation(votes.headings[sector])
         T_map_camera = self._pose(rotation, votes.positions[sector])
-        return Candidate(T_map_camera, float(votes.scores[sector]), position_step(place.spacing))
+        return Candidate(T_map_camera, float(votes.scores[sector]), place.spacing / ROUGH_STEPS)
 
     def _pose(self, rotation: Array, position: Array) -> Array:
         """From level axes to the map's."""

@@ -17,10 +17,18 @@ from celloc.methods.fast.encoders import COARSE, STRIDES
 from celloc.search.ground import EYE_METRES, Place
 from celloc.search.tilt import Tilt
 
-LOWEST_METRES, HIGHEST_METRES = 0.3, 2.4
+LOWEST_METRES = 0.3
+HIGHEST_METRES = 2.4
 """The camera's height above the floor."""
 
-_STEPS_ACROSS_A_PLACE = 3
+ROUGH_STEPS = 3
+FINE_STEPS = 5
+"""Positions that are scored across a place."""
+
+_SHARPENING = np.float32(1.6)
+_SURROUNDING_STEPS = 3.0
+# Smaller weights would lead to subnormal numbers, which are slow.
+_NEGLIGIBLE_NATS = 15
 _HEIGHT_STEP_LIMITS_METRES = (0.4, 0.7)
 _SECTORS = 16
 _STEP = math.radians(1.5)
@@ -56,19 +64,19 @@ class WordTables:
         self._leftmost = int(columns[0])
         margin = round(_PITCH_REACH / self._step)
         self._lowest = int(rows[0]) - margin
-        seen = cv2.remap(features, cells[..., 0], cells[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[
-            inside
-        ]
-        logits = (vocabulary @ seen.T)[:, None]
-        scores = robust_scores(logits, np.zeros((len(logits), 2)), sigma=math.inf)[:, 0]
-        scores -= scores.mean(axis=1, keepdims=True)
-        self._tables = np.zeros((len(vocabulary), len(columns), len(rows) + 2 * margin), np.int8)
-        self._tables[:, :, margin:-margin][:, inside] = np.rint(_UNITS_IN_A_SCORE * scores)
+        seen = cv2.remap(features, cells[..., 0], cells[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        logits = (_SHARPENING * vocabulary @ seen[inside].T)[:, None]
+        scores = np.zeros((len(vocabulary), *inside.shape), np.float32)
+        scores[:, inside] = robust_scores(logits, np.zeros((len(logits), 2)), sigma=math.inf)[:, 0]
+        # Wherever there are events, many words fit loosely. Only what stands out from its surroundings tells a place.
+        surroundings = _blurred(scores) / np.maximum(_blurred(inside.astype(np.float32)), 1e-3)
+        units = np.rint(_UNITS_IN_A_SCORE * (scores - surroundings) * inside).astype(np.int8)
+        self._tables = np.pad(units, ((0, 0), (0, 0), (margin, margin)))
         self._pitches = np.arange(margin, -margin - 1, -1) * self._step
         self._pitch_prior = np.rint(_PRIOR_UNITS * np.exp(-0.5 * (self._pitches / _PITCH_SIGMA) ** 2)).astype(np.int32)
 
-    def vote(self, place: Place, panorama: Array) -> Votes:
-        shifts = _shifts_within(place)
+    def vote(self, place: Place, panorama: Array, steps: int) -> Votes:
+        shifts = _shifts_within(place, steps)
         points = panorama["offset"].astype(np.float32) - shifts[:, None]
         azimuths = np.rint(np.arctan2(points[..., 1], points[..., 0]) / self._step).astype(np.int32)
         elevations = np.arctan(points[..., 2] / np.sqrt(points[..., 0] ** 2 + points[..., 1] ** 2 + 1e-6))
@@ -95,15 +103,20 @@ class WordTables:
         )
 
 
-def position_step(spacing: float) -> float:
-    """Metres between the positions that are scored at a place."""
-    return spacing / _STEPS_ACROSS_A_PLACE
+def _blurred(images: Array) -> Array:
+    """(..., columns, rows), with a Gaussian."""
+
+    def weights(size: int) -> Array:
+        cells = np.arange(size, dtype=np.float32)
+        return np.exp(-np.minimum(0.5 * ((cells[:, None] - cells) / _SURROUNDING_STEPS) ** 2, _NEGLIGIBLE_NATS))
+
+    return weights(images.shape[-2]) @ images @ weights(images.shape[-1])
 
 
-def _shifts_within(place: Place) -> Array:
+def _shifts_within(place: Place, steps: int) -> Array:
     """(N, 3): the positions that a place stands for, from its eye."""
-    step = position_step(place.spacing)
-    across = (np.arange(_STEPS_ACROSS_A_PLACE) - (_STEPS_ACROSS_A_PLACE - 1) / 2) * step
+    step = place.spacing / steps
+    across = (np.arange(steps) - (steps - 1) / 2) * step
     span = HIGHEST_METRES - LOWEST_METRES
     count = round(span / np.clip(step, *_HEIGHT_STEP_LIMITS_METRES))
     heights = LOWEST_METRES + span * (np.arange(count) + 0.5) / count - EYE_METRES
@@ -149,7 +162,9 @@ def _vote(
         sums[:] = 0
         in_view[:] = 0
         for i in range(len(words)):
-            first, row, weight = first_headings[position, i], landmark_rows[position, i], weights[i]
+            first = first_headings[position, i]
+            row = landmark_rows[position, i]
+            weight = weights[i]
             if not 0 <= row < rows:
                 continue
             # The whole table is added as one run, shifted by the row: what spills over meets only its empty margins.

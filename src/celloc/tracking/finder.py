@@ -122,7 +122,8 @@ class Finder:
         while contest.hypotheses and not self._shows_motion(contest.t_us):
             yield from self._follow()
         t_us = contest.t_us if contest.hypotheses else (yield from self._newest_window(due_us))
-        region, tilt = self._plan.region(attempt, t_us), self._tilt(attempt, t_us)
+        region = self._plan.region(attempt, t_us)
+        tilt = self._tilt(attempt, t_us)
         if self._progress == WAITING_FOR_MOTION:
             self._progress = SEARCHING
         yield from self._search.prepare(region, tilt)

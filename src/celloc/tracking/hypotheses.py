@@ -79,7 +79,8 @@ class Hypothesis:
             self._weigh(match)
 
     def keeps_up_with(self, leader: "Hypothesis") -> bool:
-        own, best = self.candidate, leader.candidate
+        own = self.candidate
+        best = leader.candidate
         fits_as_well = not (self.fits and leader.fits) or fmean(self.fits) >= _TWIN_FIT_SHARE * fmean(leader.fits)
         return _is_close(own, best) or (_is_close_for_a_twin(own, best) and fits_as_well)
 

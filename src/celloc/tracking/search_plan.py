@@ -32,7 +32,9 @@ class SearchPlan:
     attempts_nearby: int = 1
 
     def region(self, attempt: int, t_us: int) -> Region:
-        x, y, radius = self.expected.x, self.expected.y, self.expected.radius
+        x = self.expected.x
+        y = self.expected.y
+        radius = self.expected.radius
         if attempt == 0 or radius == math.inf:
             return self.expected
         if attempt < self.attempts_nearby:

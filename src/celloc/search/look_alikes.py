@@ -25,7 +25,7 @@ _HEIGHT_DOUBT_METRES = 0.25
 _SECTORS = 8
 _MOST_MISSED_SHARE = 0.3
 _MISSES_FOR_FREE = 3
-_BITS_FOR_A_POINT = 128
+_BITS_FOR_A_POINT = 64
 _MOST_BITS = 2**31
 
 
@@ -37,8 +37,8 @@ class LookAlike(NamedTuple):
     """The rotation about the vertical from the known pose."""
 
 
-class Likeness:
-    """`seen` are (N, 3) points of the known view, from its `eye`; that is `height` above the floor; in level axes."""
+class ViewShape:
+    """`seen` holds the known view's (N, 3) points from its `eye`, `height` above the floor. All is in level axes."""
 
     def __init__(
         self, point_map: PointMap, level: Array, region: Region, seen: Array, eye: Array, height: float, depth: float
@@ -48,9 +48,8 @@ class Likeness:
         reach = _FURTHEST_IN_DEPTHS * depth
         around = np.flatnonzero(region.reaches((point_map.origins @ level.T)[:, :2], 2 * (reach + 2 * TILE_METRES)))
         points = point_map.points(self.voxel / 2, around) @ level.T / self.voxel
-        self._solid = np.zeros(
-            min(2 ** math.ceil(math.log2(_BITS_FOR_A_POINT * (len(points) + 1))), _MOST_BITS) // 8, np.uint8
-        )
+        bits = min(2 ** (_BITS_FOR_A_POINT * (len(points) + 1)).bit_length(), _MOST_BITS)
+        self._solid = np.zeros(bits // 8, np.uint8)
         _mark(self._solid, points)
 
         # The floor is solid everywhere, and what is far needs finer steps of heading than it is worth.
@@ -59,14 +58,14 @@ class Likeness:
         empty = _EMPTY_AT_SHARE_OF_THE_RAY * solid
         empty = empty[np.array([not _is_solid(self._solid, *spot) for spot in empty + eye / self.voxel], bool)]
         spots = np.vstack([solid, empty])
-        self._is_solid = np.arange(len(spots)) < len(solid)
+        self._expected = np.arange(len(spots)) < len(solid)
         headings = _SECTORS * math.ceil(2 * math.pi * reach / self.voxel / _SECTORS / 2)
         self._turns = rotation_matrix(np.outer(np.arange(headings), [0, 0, 2 * math.pi / headings]))
         self._spots = spots @ self._turns.mT
 
     def best_at(self, place: Place) -> list[LookAlike]:
         """The best pose in each sector of headings that has a good one."""
-        if not len(self._is_solid):
+        if not len(self._expected):
             return []
         steps = math.ceil(place.spacing / self.voxel)
         across = place.spacing * ((np.arange(steps) + 0.5) / steps - 0.5)
@@ -74,7 +73,7 @@ class Likeness:
         eyes = np.stack(np.meshgrid(place.x + across, place.y + across, place.z + self._height + heights), -1)
         eyes = eyes.reshape(-1, 3)
         shares = np.zeros((len(self._turns), len(eyes)))
-        _agreement(shares, self._solid, eyes / self.voxel, self._spots, self._is_solid)
+        _agreement(shares, self._solid, eyes / self.voxel, self._spots, self._expected)
         best = []
         for turns, in_sector in zip(np.split(self._turns, _SECTORS), np.split(shares, _SECTORS), strict=True):
             turn, eye = divmod(int(in_sector.argmax()), len(eyes))
@@ -109,14 +108,14 @@ def _is_solid(solid: Array, x: float, y: float, z: float) -> bool:
 
 
 @compiled
-def _agreement(shares: Array, solid: Array, eyes: Array, spots: Array, is_solid: Array) -> None:
+def _agreement(shares: Array, solid: Array, eyes: Array, spots: Array, expected: Array) -> None:
     for turn in range(len(spots)):
         for n in range(len(eyes)):
             misses = 0
-            for i in range(len(is_solid)):
+            for i in range(len(expected)):
                 x, y, z = spots[turn, i, 0], spots[turn, i, 1], spots[turn, i, 2]
-                misses += _is_solid(solid, eyes[n, 0] + x, eyes[n, 1] + y, eyes[n, 2] + z) != is_solid[i]
+                misses += _is_solid(solid, eyes[n, 0] + x, eyes[n, 1] + y, eyes[n, 2] + z) != expected[i]
                 if misses > _MISSES_FOR_FREE + _MOST_MISSED_SHARE * i:
                     break
             else:
-                shares[turn, n] = 1 - misses / len(is_solid)
+                shares[turn, n] = 1 - misses / len(expected)
