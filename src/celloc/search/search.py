@@ -30,8 +30,9 @@ from celloc.search.voting import FINE_STEPS, ROUGH_STEPS, Votes, WordTables
 
 LEVEL = Tilt()
 _PLACES_IN_A_BATCH = 16
-# The candidates that are rendered: this many, times the cube root of the number of places.
-_RENDERED = 10
+# The candidates that are rendered: this many, times the square root of the number of places.
+_RENDERED = 5
+_MOST_RENDERED = 400
 _LOOK_ALIKES = 10
 _POINTS_FOR_A_SHAPE = 600
 _FINALISTS = 6
@@ -80,7 +81,8 @@ class MapSearch:
         if not places:
             return Ranking(window.end_us, [], 0)
         query = self._query(window)
-        voted = yield from self._voted(query, places, tilt, round(effort * _RENDERED * len(places) ** (1 / 3)))
+        rendered = min(round(effort * _RENDERED * math.sqrt(len(places))), _MOST_RENDERED)
+        voted = yield from self._voted(query, places, tilt, rendered)
         candidates = distinct((yield from self._polished(query, self.index(tilt).surveyor.view, voted)))
         for count in (2 * _FINALISTS, _FINALISTS):
             candidates = distinct((yield from self._polished(query, self._half_size, candidates[:count])))

@@ -36,7 +36,7 @@ _MOST_WINDOWS_FOR_A_MATCH = 2
 _FIT_LIMITS = (0.02, 1 - 1e-6)
 _LEAST_EVIDENCE = 3.0
 _EVIDENCE_FOR_A_NAT_OF_PLACES = 1.5
-_REFUTED = -6.0
+_REFUTED = -2.0
 
 
 def evidence_needed(places: int) -> float:
