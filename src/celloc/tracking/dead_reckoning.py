@@ -85,7 +85,7 @@ class DeadReckoning:
         return self._inertial.notes + self._wheels.notes
 
     def advance(self, t_us: int) -> Sight:
-        """Make one step. It is `BROKEN` if the view gave way to another on the way."""
+        """Make one step. Gives the worst that became of the view on the way."""
         before = self.activity
         senses = Senses(self._inertial.feels_still(t_us), self._wheels.feels_still(t_us))
         self.activity = self._next_activity(t_us, senses)
@@ -183,7 +183,9 @@ class DeadReckoning:
                 self._followed_us = self.sensed_us = slice_us[1]
                 self._stops.saw_motion()
                 self._check_sensors(movement)
-        return next((sight for sight in (Sight.BROKEN, Sight.FOLLOWED) if sight in sights), Sight.UNCLEAR)
+        return next(
+            (sight for sight in (Sight.BROKEN, Sight.INTERRUPTED, Sight.FOLLOWED) if sight in sights), Sight.UNCLEAR
+        )
 
     def _predict(self, t_us: int) -> None:
         if t_us <= self.t_us:

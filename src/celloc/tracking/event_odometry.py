@@ -59,6 +59,8 @@ class Sight(Enum):
     FOLLOWED = auto()
     UNCLEAR = auto()
     """Too little to follow, but nothing speaks against its being the same view."""
+    INTERRUPTED = auto()
+    """A view with enough to follow could not be followed, though it looks much the same."""
     BROKEN = auto()
     """The view that was being followed has given way to another."""
 
@@ -74,6 +76,16 @@ class Slice:
     t_us: int
     """The mean time of its events, at which an error in the velocity shifts its image least."""
     activity: float
+
+
+class _Link(NamedTuple):
+    """How well a slice fitted its keyframe."""
+
+    inliers: int
+    resemblance: float
+
+
+_NO_LINK = _Link(0, 0.0)
 
 
 class _Start(NamedTuple):
@@ -125,7 +137,7 @@ class EventOdometry:
         self._optics = optics_of(camera)
         self._keyframe: Keyframe | None = None
         self._progress = _Progress(0.0, -(2**62), 0, np.eye(4))
-        self._was_following = False
+        self._last_link = _NO_LINK
         self.ghosts = 0.0
         """How much of the view has lately been hidden, in the map, by near things that are not there."""
         spread_out = self._optics.view.project(self._optics.grid_rays[2::4, 2::4].reshape(-1, 3).astype(np.float64))
@@ -199,9 +211,9 @@ class EventOdometry:
         progress.T_keyframe_last = found.T_keyframe_camera
         progress.first_inliers = progress.first_inliers or int(found.inliers.sum())
         progress.failures = 0
-        if self._is_spent(found, piece) or not self._was_following:
+        if self._is_spent(found, piece) or self._last_link is _NO_LINK:
             self._new_keyframe(piece, image, age_s)
-        self._was_following = True
+        self._last_link = _Link(int(found.inliers.sum()), matches.resemblance)
         return Outcome(Sight.FOLLOWED, movement)
 
     def _expected_motion(self, age_s: float) -> Transition:
@@ -238,7 +250,7 @@ class EventOdometry:
                     break
                 start = _Start(attempt.found.T_keyframe_camera, start.velocity + miss / seconds, _WELL_PREDICTED_PIXELS)
                 attempt = self._attempt(keyframe, piece, start, errors.value, prior)
-            if attempt.found and self._is_convincing(keyframe, attempt.matches, attempt.found):
+            if attempt.found and self._is_convincing(keyframe, piece, attempt.matches, attempt.found):
                 return attempt
             failures.append(attempt._replace(found=None))
         return failures[0]
@@ -252,11 +264,14 @@ class EventOdometry:
         found = align(keyframe, matches, self._optics.view, start.T_keyframe_camera, errors, prior, start.reach_pixels)
         return _Attempt(image, matches, found if found.inliers.sum() >= self._settings.least_inliers // 2 else None)
 
-    def _is_convincing(self, keyframe: Keyframe, matches: FeatureMatches, found: Alignment) -> bool:
+    def _is_convincing(self, keyframe: Keyframe, piece: Slice, matches: FeatureMatches, found: Alignment) -> bool:
         """Enough features agree, and they are spread more widely than one passer-by's would be."""
         count = int(found.inliers.sum())
         view = self._optics.view
         if count < max(self._settings.least_inliers, _LEAST_INLIER_SHARE * len(found.inliers)):
+            return False
+        # A few features fit by chance in another view of the same room.
+        if self._is_as_rich(piece) and count < self._settings.collapsed_inlier_share * self._last_link.inliers:
             return False
         hull = cv2.convexHull(keyframe.pixels[matches.features[found.inliers]].astype(np.float32))
         return cv2.contourArea(hull) > _LEAST_COVERAGE * view.width * view.height
@@ -341,12 +356,19 @@ class EventOdometry:
     def _failed(self, piece: Slice, image: Array, matches: FeatureMatches, age_s: float) -> Sight:
         progress = self._progress
         progress.failures += 1
-        another_view = piece.activity > _CLEAR_ACTIVITY and matches.resemblance < self._settings.least_resemblance
-        broken = another_view and self._was_following
-        if another_view or self._is_as_rich(piece) or progress.failures > _KEYFRAME_PATIENCE:
-            self._new_keyframe(piece, image, age_s)
-        self._was_following &= not broken
-        return Sight.BROKEN if broken else Sight.UNCLEAR
+        least = self._settings.least_resemblance
+        if rich := self._is_as_rich(piece):
+            least = max(least, self._settings.kept_resemblance * self._last_link.resemblance)
+        another_view = piece.activity > _CLEAR_ACTIVITY and matches.resemblance < least
+        if not (another_view or rich or progress.failures > _KEYFRAME_PATIENCE):
+            return Sight.UNCLEAR
+        self._new_keyframe(piece, image, age_s)
+        last = self._last_link
+        if another_view or last is _NO_LINK:
+            self._last_link = _NO_LINK
+            return Sight.UNCLEAR if last is _NO_LINK else Sight.BROKEN
+        self._last_link = last._replace(inliers=0)
+        return Sight.INTERRUPTED if last.inliers and rich else Sight.UNCLEAR
 
     def _is_spent(self, found: Alignment, piece: Slice) -> bool:
         settings = self._settings

@@ -117,8 +117,8 @@ class MatchPlan:
     def try_afresh(self) -> None:
         self._fruitless_searches = 0
 
-    def search_at_once(self) -> None:
-        self._searched_us = self._requested_us = -np.inf
+    def match_at_once(self) -> None:
+        self._requested_us = -np.inf
 
     def search_next(self) -> None:
         self._searched_us = -np.inf

@@ -44,7 +44,12 @@ class EventOdometrySettings:
     """A keyframe is replaced when it keeps less than this share of its first inliers..."""
     keyframe_baseline: float = 0.12
     """...or the camera has moved this share of the depth."""
-    least_resemblance: float = 0.04
+    collapsed_inlier_share: float = 0.48
+    """An alignment fails if it has less than this share of the last one's inliers."""
+    least_resemblance: float = 0.05
+    """After a failure it is another view if its patches correlate less than this with the keyframe's..."""
+    kept_resemblance: float = 0.65
+    """...or, if it has as many events, less than this share of what the last slice's did."""
     variance_scale: float = 2.0
     """Features' errors are not independent."""
     step_scale_sigma: float = 0.008
@@ -79,7 +84,8 @@ class ImuNoise:
     """For each rad/s, as from errors of scale and of the extrinsic."""
     accel: float = 0.04
     gyro_random_walk: float = 1e-4
-    accel_random_walk: float = 5e-3
+    accel_random_walk: float = 0.08
+    """Far above any part's, so that what a few bad slices of odometry have taught it is soon forgotten."""
     gyro_bias: float = 0.05
     accel_bias: float = 0.3
     gravity: float = 2.5
@@ -188,6 +194,8 @@ class TrustSettings:
     """A match that fits worse than this counts against a track that is not confirmed..."""
     fit_to_keep: float = 0.25
     """...and this, against one that is: odometry has brought that one here from the right place."""
+    refuting_fit: float = 0.05
+    """One that fits worse than this suspends it: a tiled floor can lead odometry from any place to another."""
     lost_share: float = 8.0
     """A track is lost when its sigma is this many times what trust allows."""
     broken_view_share: float = 1.5

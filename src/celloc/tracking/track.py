@@ -48,9 +48,9 @@ class Track:
         self._reckoning = DeadReckoning(self._estimator, localizer, streams, t_us, settings)
         self._matching = MapMatching(self._estimator, settings.matches)
         self._plan = MatchPlan(localizer, T_map_camera, t_us, settings.searches)
-        self._support = Support(settings.trust)
         self._depth = self._reckoning.depth
         """Of the scene, which sets the limits of trust."""
+        self._support = Support(settings.trust, starts_known=share_of_limits(covariance, self._depth) <= 1)
         self._history: deque[Knot] = deque(maxlen=HISTORY_US // STEP_US + 2)
         self._smoother = Smoother() if smoothing else None
 
@@ -100,8 +100,8 @@ class Track:
             self._plan.try_afresh()
         if before is Activity.WAITING:
             self._support.begin_stretch()
-        if sight is Sight.BROKEN:
-            self._doubt_the_place()
+        if sight in (Sight.INTERRUPTED, Sight.BROKEN):
+            self._doubt_the_place(sight)
         if self._support.confirmed_us is None:
             self._depth = reckoning.depth
         share = share_of_limits(self._estimator.covariance(POSE), self._depth)
@@ -135,11 +135,6 @@ class Track:
             self._weigh(request, match)
         self._estimator.remove(MATCHED)
 
-    def relocate(self, T_map_camera: Array, covariance: Array) -> None:
-        """Jump to a pose for the present time, which the map must then confirm."""
-        self._estimator.remove(MATCHED)
-        self._move(POSE, T_map_camera, covariance, fit=0.0)
-
     def estimate(self, t_us: int) -> Estimate:
         """For any time from a second before the last step; after that step, it is a prediction."""
         if t_us < self.t_us:
@@ -168,6 +163,8 @@ class Track:
             if not request.wide:
                 self._plan.search_next()
             return
+        if match.T_map_camera is not None and fit_of(match) < trust.refuting_fit:
+            support.suspend(match.reason)
         if fits and match.depth_m is not None:
             rate = 1.0 if support.confirmed_us is None else self._settings.matches.learning_rate
             self._depth += rate * (min(match.depth_m, FAR_METRES) - self._depth)
@@ -182,32 +179,34 @@ class Track:
             if support.is_strong(match):
                 self._plan.placed(self._estimator[MATCHED], match.t_us)
         elif request.wide and support.yields_to(match):
-            assert match.T_map_camera is not None
-            unknown = trust.lost_share**2 * trusted_covariance(self._depth) + request.covariance
-            self._move(MATCHED, match.T_map_camera, unknown, fit_of(match))
-            self._matching.fuse(match, None, self._depth, self._reckoning.ghosts)
+            self._relocate(request, match)
         else:
             support.contradicted(match, mildly=verdict is Verdict.STRAYS)
             if support.is_strong(match) or (fits and not request.wide and not support.confirmed):
                 self._plan.search_next()
 
-    def _move(self, name: str, T_map_camera: Array, covariance: Array, fit: float) -> None:
-        """Put the window where its pose of this name is the given one."""
-        T_new_old = T_map_camera @ invert(self._estimator[name])
-        displace_window(self._estimator, T_new_old, name, covariance)
+    def _relocate(self, request: MatchRequest, match: Estimate) -> None:
+        """Move the window to where the match says, and forget how certain it was."""
+        assert match.T_map_camera is not None
+        unknown = self._settings.trust.lost_share**2 * trusted_covariance(self._depth) + request.covariance
+        displace_window(self._estimator, match.T_map_camera @ invert(self._estimator[MATCHED]), MATCHED, unknown)
         self._reckoning.relocated()
         self._matching.relocated()
-        self._support.relocated(fit)
-        self._plan.placed(T_map_camera, self.t_us)
+        self._support.relocated(fit_of(match))
+        self._plan.placed(match.T_map_camera, match.t_us)
+        self._matching.fuse(match, None, self._depth, self._reckoning.ghosts)
 
-    def _doubt_the_place(self) -> None:
+    def _doubt_the_place(self, sight: Sight) -> None:
         """Anything may have happened: the camera was carried off, or something has come in front of it."""
         self._estimator.remove(MATCHED)
-        covariance = self._settings.trust.broken_view_share**2 * trusted_covariance(self._depth)
-        displace_window(self._estimator, np.eye(4), POSE, covariance)
         self._support.suspend(VIEW_CHANGED)
         self._support.begin_stretch()
-        self._plan.search_at_once()
+        self._plan.match_at_once()
+        if sight is Sight.BROKEN:
+            covariance = self._settings.trust.broken_view_share**2 * trusted_covariance(self._depth)
+            displace_window(self._estimator, np.eye(4), POSE, covariance)
+            self._support.lapse()
+            self._plan.search_next()
 
     def _has_fresh_events(self) -> bool:
         """They must reach the window's end, or the match would be of an earlier moment."""

@@ -43,8 +43,9 @@ class Standing:
 class Support:
     """The log odds that a track is at the right place, summed over its matches."""
 
-    def __init__(self, settings: TrustSettings) -> None:
+    def __init__(self, settings: TrustSettings, starts_known: bool) -> None:
         self._settings = settings
+        self._starts_known = starts_known
         self.value = 0.0
         self.confirmed_us: int | None = None
         self._doubt = NO_MATCH_YET
@@ -77,8 +78,9 @@ class Support:
         neutral = settings.fit_to_keep if self.confirmed else settings.fit_to_confirm
         evidence = settings.independence * (_log_odds(fit_of(match)) - _log_odds(neutral))
         if self.is_strong(match):
-            # The user's guess is itself evidence: one strong match near it confirms the track.
-            evidence = settings.confirmed if self._doubt == NO_MATCH_YET else settings.most_from_a_match
+            # The user's guess is itself evidence, so a first match that fixes the pose near it confirms the track.
+            decisive = self._doubt == NO_MATCH_YET and (match.trusted or self._starts_known)
+            evidence = settings.confirmed if decisive else settings.most_from_a_match
         else:
             evidence = min(max(evidence, -settings.against), settings.most_from_a_match)
         self._add(evidence)
