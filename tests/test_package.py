@@ -16,5 +16,7 @@ def test_a_wheel_built_from_the_sdist_holds_the_files_that_are_not_code(tmp_path
     monkeypatch.chdir(next((tmp_path / "sdist").iterdir()))
     with zipfile.ZipFile(tmp_path / build.build_wheel(str(tmp_path))) as wheel:
         shipped = {name.removeprefix("celloc/") for name in wheel.namelist()}
-    assets = {f"report/assets/report.{suffix}" for suffix in ("html", "css", "js")}
-    assert {"methods/fast/weights.safetensors", "py.typed", "__init__.pyi", *assets} <= shipped
+    assets = {f"report/assets/{path.name}" for path in (ROOT / "src/celloc/report/assets").iterdir()}
+    assert len(assets) >= 3
+    ros_files = {"ros/celloc.launch.xml", "ros/celloc.rviz"}
+    assert {"methods/fast/weights.safetensors", "py.typed", "__init__.pyi", *assets, *ros_files} <= shipped
