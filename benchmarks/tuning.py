@@ -73,7 +73,7 @@ def main(
     queries: int = 100,
     train: str = "--steps 500",
 ) -> None:
-    """`train` holds flags for celloc train. A second run reuses the first passes and the tuned models in `work`."""
+    """Flags for celloc train go as --train='--steps 100'. A second run reuses the first passes and tuned models."""
     camera = DEFAULT_CAMERA.resized(width, width * 3 // 4)
     for site in (Scenario(scene, seed, seconds, camera) for scene in scenes for seed in seeds):
         folder = work / f"{site.scene}-{site.seed}"
