@@ -20,6 +20,8 @@ _LEAST_SHARE_IN_VIEW = 0.03
 _SPACING_PROBES = 12
 _NEIGHBOURS = 4
 _SPARSE_SHARE_OF_DEPTH = 0.022
+# Close to the camera any map is coarse.
+_LEAST_SPARSE_METRES = 0.07
 
 
 def window_fault(events: Events) -> str:
@@ -51,7 +53,7 @@ def sparse_map(point_map: PointMap, points_map: Array, depth: float) -> str:
     spacing = _spacing(
         point_map, points_map[:: len(points_map) // _SPACING_PROBES + 1], _SPARSE_SHARE_OF_DEPTH * depth / 2
     )
-    if not spacing > _SPARSE_SHARE_OF_DEPTH * depth:
+    if not spacing > max(_SPARSE_SHARE_OF_DEPTH * depth, _LEAST_SPARSE_METRES):
         return ""
     # One digit, so that a run's frames share their reason.
     return f"the map is too sparse here, with points about {spacing:.1g} m apart"
