@@ -15,6 +15,8 @@ from celloc.formats.read import read_points
 from celloc.formats.scans.read import read_scans
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert, offset_pose, pose_distance
 from celloc.mapping.build import build_map
+from celloc.mapping.drive import PlacedScan
+from celloc.mapping.trails import without_trails
 from celloc.maps import voxel_grid
 
 T_BASE_LIDAR = offset_pose(np.array([1.0, 0.2, 1.2, 0, 0.05, 0.6]))
@@ -107,6 +109,21 @@ def test_walls_are_sharp_wherever_the_mount_comes_from(run, flags):
 def test_a_wrong_mount_gives_no_map(run, capsys, flags, cause):
     assert run(flags) is None
     assert cause in capsys.readouterr().err
+
+
+def test_a_slow_walker_goes_whole_and_a_wall_with_a_window_stays():
+    rays = np.array([(1, y, z) for y in np.arange(-0.6, 0.6, 0.004) for z in np.arange(-0.3, 0.3, 0.004)])
+    window = (np.abs(rays[:, 1] - 0.4) < 0.05) & (np.abs(rays[:, 2]) < 0.05)
+    scans = []
+    for index in range(8):
+        walker = (np.abs(2 * rays[:, 1] - 0.04 * index) < 0.2) & (np.abs(rays[:, 2]) < 0.2)
+        depths = np.where(walker, 2, np.where(window & (index > 0), 12, 6))
+        scans.append(PlacedScan(200_000 * index, rays * depths[:, None], None, np.eye(4)))
+    points = np.unique(np.concatenate([scan.points[::7] for scan in scans]), axis=0)
+    kept = without_trails(points.copy(), scans)
+    assert np.count_nonzero(points[:, 0] == 2) > 1000
+    assert not np.any(kept[:, 0] == 2)
+    assert np.count_nonzero(kept[:, 0] == 6) > 0.97 * np.count_nonzero(points[:, 0] == 6)
 
 
 def test_scans_that_were_corrected_and_kept_their_times_are_not_corrected_twice(run, tmp_path):
