@@ -65,11 +65,12 @@ def test_a_run_learns_logs_and_keeps_its_best_model(data, tmp_path, capsys):
     assert cv2.imread(str(tmp_path / "alignment.png")).std() > 20
 
 
-def test_the_best_model_is_not_the_last_when_training_makes_it_worse(data, tmp_path, monkeypatch):
+def test_the_best_model_is_not_the_last_when_training_makes_it_worse(data, tmp_path, monkeypatch, capsys):
     assert main(toy(data, tmp_path / "start")) == 0
     loss = Toy.loss
     monkeypatch.setattr(Toy, "loss", lambda self, *a: {"loss": loss(self, *a)["loss"] * (-1 if self.training else 1)})
     assert main(toy(data, tmp_path / "worse", "--from", str(tmp_path / "start/best.safetensors"))) == 0
+    assert "no step beat it" in capsys.readouterr().out
     start = weights(tmp_path / "start/best.safetensors")
     torch.testing.assert_close(weights(tmp_path / "worse/best.safetensors"), start, rtol=0, atol=0)
     assert not torch.equal(weights(tmp_path / "worse/last.safetensors")["network.0.weight"], start["network.0.weight"])

@@ -58,7 +58,7 @@ def train_model(
         if loop.trust_frames and (out / BEST).exists():
             start = load_to_estimate(model.start, model.method) if model.start else None
             report = fit_trust(out, type(method), start, data, loop)
-            print("", report, "", _verdict(report, model.start, out), sep="\n")
+            print("", report, "", _verdict(report, model.start, progress.best_step, out), sep="\n")
 
 
 def _only_fit_trust(
@@ -90,15 +90,15 @@ def _summary(progress: Progress, out: Path) -> str:
     return f"{done}\nThe best model on the held-out frames was that at step {progress.best_step}: {out / BEST}"
 
 
-def _verdict(report: TrustReport, start: str | None, out: Path) -> str:
+def _verdict(report: TrustReport, start: str | None, best_step: int, out: Path) -> str:
     if start is None or report.error_change is None:
         if not report.after.trusted:
             return "This model is not yet good enough to be trusted. Train it longer, or on more data."
         return f"Trust and sigma are fitted. Use it with --model {out}."
+    advice = f"Check {out / 'alignment.png'}, or tune for longer, on a longer recording."
+    no_better = f"The tuned model is no better than {split_changes(start)[0]}"
+    if best_step == 0:
+        return f"{no_better}: no step beat it, so {out / BEST} has its weights, with trust fitted here. {advice}"
     if report.better:
         return f"Tuning cut the pose error by {-report.error_change:.0%}. Use it with --model {out}."
-    return (
-        f"The tuned model is no better than {split_changes(start)[0]}: its pose error changed by "
-        f"{report.error_change:+.0%}, which is not a clear gain. Check {out / 'alignment.png'}, or tune for longer, "
-        "on a longer recording."
-    )
+    return f"{no_better}: its pose error changed by {report.error_change:+.0%}, which is not a clear gain. {advice}"
