@@ -110,7 +110,7 @@ class _Search:
 
     def climb(self, mean: Array, spread: float, rng: np.random.Generator) -> Array:
         """The cross-entropy method, on profiles that sharpen as its draws close in."""
-        root = spread * np.eye(6)
+        root: Array = spread * np.eye(6)
         for _ in range(_ROUNDS):
             steps = mean + rng.normal(size=(_DRAWS, 6)) @ root.T
             blur = max(_BLUR_OVER_SPREAD * float(np.linalg.norm(root)), _LEAST_BLUR_PIXELS)
