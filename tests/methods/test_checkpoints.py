@@ -184,3 +184,18 @@ def test_a_network_is_saved_in_int8_unless_rounding_spoils_it(outlier, survives_
 class ChannelsLast(torch.nn.Sequential):
     def forward(self, image):
         return super().forward(image.permute(0, 3, 1, 2))
+
+
+def test_a_method_written_for_the_first_manual_still_estimates(recording):
+    from celloc.methods.judge import Check, Judge
+    from celloc.methods.method import Matches, Method, Solution
+
+    class Echo(Method):
+        judge = Judge((Check({"inliers": 1.0}, minimum=50, reason="too few inliers"),))
+        prepare = loss = optimizer = None
+
+        def estimate(self, events, point_map, camera, prior, rng):
+            matches = Matches(np.empty((0, 3)), np.empty((0, 2)), np.empty(0), camera, depth_share=0.0)
+            return Solution(prior.T_map_camera, prior.covariance, {"inliers": 0}, matches)
+
+    assert first_query(recording, Echo(settings=None)).reason == "too few inliers"

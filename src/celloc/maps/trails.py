@@ -22,7 +22,8 @@ _BELOW_METRES = 0.9
 # Trails are found once for all cameras in a square, as far as they might see them.
 _SQUARE_METRES = 16.0
 _SURROUNDINGS_METRES = 64.0
-_SQUARES_KEPT = 8
+_SQUARES_KEPT = 4
+_TILES_AT_ONCE = 32
 _CELL_SPACINGS = 2.0
 _CELL_METRES = (0.1, 0.5)
 _BODY_METRES = (0.3, 1.8)
@@ -68,12 +69,14 @@ class _Trail:
         """Whether each point of the map belongs to it."""
         corners = self.grid.corner + self.grid.cell_metres * np.argwhere(self.footprint)
         tiles = self.point_map.tiles_over(corners.min(axis=0), corners.max(axis=0) + self.grid.cell_metres)
-        points = self.point_map.points(tiles=tiles)
-        cells = tuple(self.grid.cells(points).T)
-        heights = points[:, 2] - self.grid.ground[cells]
-        inside = self.footprint[cells] & (heights > GROUND_ROUGHNESS_METRES) & (heights < self.height)
         belongs = np.zeros(len(self.point_map), bool)
-        belongs[self.point_map.indices(tiles=tiles)] = inside
+        for first in range(0, len(tiles), _TILES_AT_ONCE):
+            some = tiles[first : first + _TILES_AT_ONCE]
+            points = self.point_map.points(tiles=some)
+            cells = tuple(self.grid.cells(points).T)
+            heights = points[:, 2] - self.grid.ground[cells]
+            inside = self.footprint[cells] & (heights > GROUND_ROUGHNESS_METRES) & (heights < self.height)
+            belongs[self.point_map.indices(tiles=some)] = inside
         return belongs
 
 
