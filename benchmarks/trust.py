@@ -24,7 +24,7 @@ def table(groups: dict[str, list[Answer]]) -> str:
         trusted = [each for each in answers if each.estimate.trusted]
         row = {"Queries": name, "Count": len(answers), "Trusted": f"{len(trusted) / len(answers):.0%}"}
         row["Trusted but wrong"] = sum(each.wrong for each in trusted)
-        if name not in NO_RIGHT_ANSWER:
+        if name not in NO_RIGHT_ANSWER and any(each.estimate.T_map_camera is not None for each in answers):
             errors = np.array([(each.metres, each.degrees) for each in answers])
             metres, degrees = np.median(errors, axis=0)
             row["Median"] = f"{100 * metres:.1f} cm, {degrees:.2f}°"
