@@ -99,7 +99,9 @@ def main(seconds: float = 1.0, only: str = "") -> None:
                 opened = time.process_time()
                 assert sum(map(len, recording.packets(first_us))) == len(events)
             rate = len(events) / (time.process_time() - started) / 1e6
-            rows.append({"File": name, "Opening, s": opened - started, "Million events a second, opening included": rate})
+            rows.append(
+                {"File": name, "Opening, s": opened - started, "Million events a second, opening included": rate}
+            )
     print(tabulate(rows, "keys", "github", floatfmt=".2f"))
 
 
