@@ -1,6 +1,7 @@
 """Odometry from the events' texture and the map's depth: each slice is aligned to a keyframe."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import pairwise
@@ -50,6 +51,7 @@ _LEAST_COVERAGE = 0.12
 _STALE_SURFACES_PIXELS = 4.0
 _FADED_ACTIVITY = 0.25
 _CLEAR_ACTIVITY = 3.0
+_RECENT_LINKS = 3
 _KEYFRAME_PATIENCE = 6
 _MANOEUVRE_SURPRISE = 30.0
 _LOOSE_PREDICTION = (0.02, 0.02)
@@ -76,16 +78,6 @@ class Slice:
     t_us: int
     """The mean time of its events, at which an error in the velocity shifts its image least."""
     activity: float
-
-
-class _Link(NamedTuple):
-    """How well a slice fitted its keyframe."""
-
-    inliers: int
-    resemblance: float
-
-
-_NO_LINK = _Link(0, 0.0)
 
 
 class _Start(NamedTuple):
@@ -137,7 +129,9 @@ class EventOdometry:
         self._optics = optics_of(camera)
         self._keyframe: Keyframe | None = None
         self._progress = _Progress(0.0, -(2**62), 0, np.eye(4))
-        self._last_link = _NO_LINK
+        self._recent_inliers: deque[int] = deque(maxlen=_RECENT_LINKS)
+        self._resemblance: float | None = None
+        """Of the last slice that was followed; None until a view has been, and once it has broken."""
         self.ghosts = 0.0
         """How much of the view has lately been hidden, in the map, by near things that are not there."""
         spread_out = self._optics.view.project(self._optics.grid_rays[2::4, 2::4].reshape(-1, 3).astype(np.float64))
@@ -211,9 +205,10 @@ class EventOdometry:
         progress.T_keyframe_last = found.T_keyframe_camera
         progress.first_inliers = progress.first_inliers or int(found.inliers.sum())
         progress.failures = 0
-        if self._is_spent(found, piece) or self._last_link is _NO_LINK:
+        if self._is_spent(found, piece) or self._resemblance is None:
             self._new_keyframe(piece, image, age_s)
-        self._last_link = _Link(int(found.inliers.sum()), matches.resemblance)
+        self._recent_inliers.append(int(found.inliers.sum()))
+        self._resemblance = matches.resemblance
         return Outcome(Sight.FOLLOWED, movement)
 
     def _expected_motion(self, age_s: float) -> Transition:
@@ -271,7 +266,8 @@ class EventOdometry:
         if count < max(self._settings.least_inliers, _LEAST_INLIER_SHARE * len(found.inliers)):
             return False
         # A few features fit by chance in another view of the same room.
-        if self._is_as_rich(piece) and count < self._settings.collapsed_inlier_share * self._last_link.inliers:
+        usual = min(self._recent_inliers, default=0)
+        if self._is_as_rich(piece) and count < self._settings.collapsed_inlier_share * usual:
             return False
         hull = cv2.convexHull(keyframe.pixels[matches.features[found.inliers]].astype(np.float32))
         return cv2.contourArea(hull) > _LEAST_COVERAGE * view.width * view.height
@@ -358,17 +354,17 @@ class EventOdometry:
         progress.failures += 1
         least = self._settings.least_resemblance
         if rich := self._is_as_rich(piece):
-            least = max(least, self._settings.kept_resemblance * self._last_link.resemblance)
+            least = max(least, self._settings.kept_resemblance * (self._resemblance or 0))
         another_view = piece.activity > _CLEAR_ACTIVITY and matches.resemblance < least
         if not (another_view or rich or progress.failures > _KEYFRAME_PATIENCE):
             return Sight.UNCLEAR
         self._new_keyframe(piece, image, age_s)
-        last = self._last_link
-        if another_view or last is _NO_LINK:
-            self._last_link = _NO_LINK
-            return Sight.UNCLEAR if last is _NO_LINK else Sight.BROKEN
-        self._last_link = last._replace(inliers=0)
-        return Sight.INTERRUPTED if last.inliers and rich else Sight.UNCLEAR
+        was_following = bool(self._recent_inliers)
+        self._recent_inliers.clear()
+        if another_view and self._resemblance is not None:
+            self._resemblance = None
+            return Sight.BROKEN
+        return Sight.INTERRUPTED if was_following and rich else Sight.UNCLEAR
 
     def _is_spent(self, found: Alignment, piece: Slice) -> bool:
         settings = self._settings

@@ -97,11 +97,16 @@ class MatchPlan:
         holding = sharp or (prospect.following and prospect.confirmed)
         interval_us = settings.audit_interval_us if holding and prospect.confirmed else settings.doubt_interval_us
         eager = not holding and self._fruitless_searches < settings.eager_searches
+        if self._is_first and share_of_limits(prospect.covariance, prospect.depth) <= 1:
+            # A known pose needs no wide search, which could only find a look-alike.
+            self._is_first = False
+            self._searched_us = t_us
+            eager = False
         if eager or t_us - self._searched_us >= interval_us:
             request = self._wide(window, prospect, sharp)
             self._searched_us = t_us
             self._fruitless_searches += 1
-        elif sharp or (prospect.following and not prospect.lost):
+        elif sharp or self._searched_us == t_us or (prospect.following and not prospect.lost):
             request = self._narrow(window, prospect)
         else:
             return None

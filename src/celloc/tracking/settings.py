@@ -45,7 +45,7 @@ class EventOdometrySettings:
     keyframe_baseline: float = 0.12
     """...or the camera has moved this share of the depth."""
     collapsed_inlier_share: float = 0.48
-    """An alignment fails if it has less than this share of the last one's inliers."""
+    """An alignment fails if it has less than this share of the fewest inliers of the last three."""
     least_resemblance: float = 0.05
     """After a failure it is another view if its patches correlate less than this with the keyframe's..."""
     kept_resemblance: float = 0.65

@@ -52,7 +52,7 @@ class Support:
         self._stretch = 0
         self._relocations = 0
         self._strong_contradictions = 0
-        self._best_fit = 0.0
+        self._best_fit = 1.0 if starts_known else 0.0
         """Of the recent matches that agreed."""
 
     @property
@@ -77,12 +77,12 @@ class Support:
         settings = self._settings
         neutral = settings.fit_to_keep if self.confirmed else settings.fit_to_confirm
         evidence = settings.independence * (_log_odds(fit_of(match)) - _log_odds(neutral))
-        if self.is_strong(match):
-            # The user's guess is itself evidence, so a first match that fixes the pose near it confirms the track.
-            decisive = self._doubt == NO_MATCH_YET and (match.trusted or self._starts_known)
-            evidence = settings.confirmed if decisive else settings.most_from_a_match
-        else:
-            evidence = min(max(evidence, -settings.against), settings.most_from_a_match)
+        evidence = min(max(evidence, -settings.against), settings.most_from_a_match)
+        # The user's guess is itself evidence: one match confirms it, if between them they fix the pose.
+        if self._doubt == NO_MATCH_YET and (match.trusted or (self._starts_known and evidence > 0)):
+            evidence = settings.confirmed
+        elif self.is_strong(match):
+            evidence = settings.most_from_a_match
         self._add(evidence)
         if self.confirmed and evidence > 0:
             self.confirmed_us = match.t_us
