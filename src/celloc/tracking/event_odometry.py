@@ -308,9 +308,10 @@ class EventOdometry:
         settings = self._settings
         covariance = self._estimator.covariance(KEYFRAME)
         variances, axes = np.linalg.eigh(covariance[:3, :3])
-        known = variances < (settings.holding_sigma[0] * self.depth) ** 2
+        known = variances < (settings.holding_sigma * self.depth) ** 2
         # One loose direction does no harm: along a corridor, every place has the same surfaces.
-        rough = known.sum() < 2 or np.linalg.eigvalsh(covariance[3:, 3:])[-1] > settings.holding_sigma[1] ** 2
+        share, radians = settings.rough_sigma
+        rough = variances[1] > (share * self.depth) ** 2 or np.linalg.eigvalsh(covariance[3:, 3:])[-1] > radians**2
         held = (
             np.zeros((6, 6))
             if rough or self.ghosts > settings.harmless_ghost_share

@@ -117,7 +117,6 @@ class MatchPlan:
         self._T_map_placed = T_map_camera
         self.placed_us = t_us
         self.may_have_stood = False
-        self._fruitless_searches = 0
 
     def try_afresh(self) -> None:
         self._fruitless_searches = 0

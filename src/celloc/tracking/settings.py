@@ -52,18 +52,21 @@ class EventOdometrySettings:
     """...or, if it has as many events, less than this share of what the last slice's did."""
     variance_scale: float = 2.0
     """Features' errors are not independent."""
-    step_scale_sigma: float = 0.008
+    step_scale_sigma: float = 0.025
+    """The error in the length of a single step. Set too low, the estimator explains it by shrinking the scale."""
     step_sigma: tuple[float, float] = (0.004, 0.004)
     """Across a step, as a share of it; and in radians for each depth travelled or radian turned."""
-    rough_step_sigma: tuple[float, float] = (0.25, 0.05)
-    """The same, while the pose is too rough for the map's depths to be those of the features."""
-    harmless_ghost_share: float = 0.08
-    """Any greater share of features behind near things that have gone is added to both."""
-    ghosts_last_depths: float = 0.5
-    holding_sigma: tuple[float, float] = (0.015, 0.02)
-    """A pose is that rough above this share of the depth, or these radians."""
-    drift_sigma: tuple[float, float] = (0.007, 0.003)
+    drift_sigma: tuple[float, float] = (0.005, 0.003)
     """The same two, of the error that lasts."""
+    rough_step_sigma: tuple[float, float] = (0.25, 0.05)
+    """`step_sigma` while the pose is too rough for the map's depths to be those of the features."""
+    rough_sigma: tuple[float, float] = (0.05, 0.03)
+    """A pose is that rough above this share of the depth, or these radians."""
+    holding_sigma: float = 0.03
+    """The surfaces hold a direction whose sigma is under this share of the depth."""
+    harmless_ghost_share: float = 0.08
+    """Any greater share of features behind near things that have gone is added to `step_sigma`."""
+    ghosts_last_depths: float = 0.5
     view_scale_sigma: float = 0.015
     """The error in scale that comes with the things in view."""
     view_scale_lasts_depths: float = 0.4

@@ -178,6 +178,8 @@ class Track:
             support.agreed(match)
             if support.is_strong(match):
                 self._plan.placed(self._estimator[MATCHED], match.t_us)
+            if match.trusted:
+                self._plan.try_afresh()
         elif request.wide and support.yields_to(match):
             self._relocate(request, match)
         else:
@@ -194,6 +196,7 @@ class Track:
         self._matching.relocated()
         self._support.relocated(fit_of(match))
         self._plan.placed(match.T_map_camera, match.t_us)
+        self._plan.try_afresh()
         self._matching.fuse(match, None, self._depth, self._reckoning.ghosts)
 
     def _doubt_the_place(self, sight: Sight) -> None:
