@@ -52,11 +52,11 @@ class EventOdometrySettings:
     """...or, if it has as many events, less than this share of what the last slice's did."""
     variance_scale: float = 2.0
     """Features' errors are not independent."""
-    step_scale_sigma: float = 0.025
+    step_scale_sigma: float = 0.02
     """The error in the length of a single step. Set too low, the estimator explains it by shrinking the scale."""
     step_sigma: tuple[float, float] = (0.004, 0.004)
     """Across a step, as a share of it; and in radians for each depth travelled or radian turned."""
-    drift_sigma: tuple[float, float] = (0.005, 0.003)
+    drift_sigma: tuple[float, float] = (0.007, 0.003)
     """The same two, of the error that lasts."""
     rough_step_sigma: tuple[float, float] = (0.25, 0.05)
     """`step_sigma` while the pose is too rough for the map's depths to be those of the features."""
