@@ -94,6 +94,7 @@ def run(localizer: celloc.Localizer, attempt: Try, settings: Settings) -> Outcom
                 stop_us = t_us + round(settings.after_start * 1e6)
         if t_us >= stop_us:
             break
+    tracker.close()
     return outcome or Outcome("alike" if "alike" in estimate.reason else "none", *spent)
 
 

@@ -144,7 +144,8 @@ class Finder:
     def _follow(self) -> Sliced[None]:
         contest = self._contest
         yield from self._wait_for(contest.t_us + STEP_US)
-        yield from contest.step(hurried=self._lag_us > _HURRY_US)
+        # Places alike may stay so for long, and more matches would not tell them apart.
+        yield from contest.step(hurried=self._lag_us > _HURRY_US or bool(self.ambiguity))
         self.working_at_us = contest.t_us
         self._explain()
 

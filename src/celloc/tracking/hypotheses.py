@@ -116,9 +116,9 @@ class Contest:
         close = [each for each in ranked if _is_close(each, ranked[0])]
         all_are_followed = len(close) <= _MOST_FOLLOWED
         self.hypotheses = []
-        for candidate in close:
+        for candidate in close[:_MOST_FOLLOWED]:
             known = next((each for each in earlier if candidate.stands_for(each.candidate.T_map_camera)), None)
-            if known in self.hypotheses or (known is None and len(self.hypotheses) >= _MOST_FOLLOWED):
+            if known in self.hypotheses:
                 continue
             hypothesis = known or self._new_hypothesis(candidate, ranking.t_us)
             hypothesis.found = candidate
