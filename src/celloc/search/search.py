@@ -32,7 +32,7 @@ LEVEL = Tilt()
 _PLACES_IN_A_BATCH = 16
 # The candidates that are rendered: this many, times the square root of the number of places.
 _RENDERED = 5
-_MOST_RENDERED = 400
+_MOST_RENDERED = 240
 _LOOK_ALIKES = 10
 _POINTS_FOR_A_SHAPE = 600
 _FINALISTS = 6

@@ -57,8 +57,7 @@ class Hypothesis:
     evidence: float = 0.0
     fitted_well: bool = False
     """Whether its evidence has ever been for it."""
-    unrivalled: bool = False
-    """Whether a search has shown that it has no rival but those that are being followed."""
+    needs_another_search: bool = False
     challenged: bool = False
     """Whether the places that look like it have been sought since the latest search."""
 
@@ -114,7 +113,6 @@ class Contest:
         rescored = yield from self._search.scored(self._window, [each.candidate for each in earlier])
         ranked = distinct(rescored + ranking.candidates)
         close = [each for each in ranked if _is_close(each, ranked[0])]
-        all_are_followed = len(close) <= _MOST_FOLLOWED
         self.hypotheses = []
         for candidate in close[:_MOST_FOLLOWED]:
             known = next((each for each in earlier if candidate.stands_for(each.candidate.T_map_camera)), None)
@@ -124,7 +122,7 @@ class Contest:
             hypothesis.found = candidate
             hypothesis.scores = [candidate.score]
             hypothesis.challenged = False
-            hypothesis.unrivalled = all_are_followed or (known is not None and candidate is close[0])
+            hypothesis.needs_another_search = False
             self.hypotheses.append(hypothesis)
         self._places = max(self._places, ranking.places)
         self._scored_us = ranking.t_us
@@ -159,7 +157,7 @@ class Contest:
         """Only at a step with a match, so that its window is one to compare places by."""
         has_moved_on = self.t_us - hypothesis.start_us >= _LEAST_FOLLOWED_US and hypothesis.matched_us == self.t_us
         is_borne_out = hypothesis.evidence >= evidence_needed(self._places) and hypothesis.track.confirmed
-        return has_moved_on and is_borne_out and hypothesis.unrivalled
+        return has_moved_on and is_borne_out and not hypothesis.needs_another_search
 
     def _challenge(self, leader: Hypothesis, region: Region) -> Sliced[None]:
         (own,) = yield from self._search.scored(self._window, [leader.candidate])
@@ -204,7 +202,7 @@ class Contest:
                 lost_a_twin = True
         # A track may also fail at the right place, so only another search can rule out a place that has fitted well.
         for hypothesis in kept:
-            hypothesis.unrivalled &= not lost_a_twin
+            hypothesis.needs_another_search |= lost_a_twin
         self.hypotheses = kept
 
 
