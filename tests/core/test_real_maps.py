@@ -53,6 +53,10 @@ def test_what_stands_beside_the_camera_is_drawn():
     assert changed_share(points, walker(2)) > 0.1, "a band that the camera is not in"
 
 
+def test_a_few_points_at_the_lens_do_not_blank_the_view():
+    assert changed_share(yard(0.04), sheet(0.04, 0.5, (-0.25, 0.25), (1.2, 1.8))) < 0.05
+
+
 def test_stray_points_are_not_drawn_and_a_pole_is():
     points = np.vstack([sheet(0.02, 6, (-4, 4), (0, 4)), sheet(0.02, 3, 0.5, (0, 3))])
     strays = np.random.default_rng(0).uniform([0.3, -3, 0], [5, 3, 3], (len(points) // 200, 3))

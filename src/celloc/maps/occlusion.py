@@ -18,6 +18,10 @@ _NEIGHBOURS = 2
 _NEIGHBOUR_SPACINGS = 3.0
 _NEIGHBOUR_PIXELS = (6, 48)
 _NEIGHBOUR_DEPTH_SHARE = 0.03
+# A few points this near, in metres and against the view's median depth, would blank much of the view. They are more
+# often what a passer-by left than a thing that is there, and a thing that is there but not drawn does little harm.
+_TOO_NEAR_METRES = 1.0
+_TOO_NEAR_SHARE = 0.13
 
 
 def visible_points(point_map: PointMap, view: Camera, T_map_camera: Array, far: float = FAR_METRES) -> Rendering:
@@ -28,6 +32,7 @@ def visible_points(point_map: PointMap, view: Camera, T_map_camera: Array, far: 
     """
     rendering = render(point_map, view, T_map_camera, far, trail_around(point_map, T_map_camera[:3, 3]))
     depth = rendering.depth
+    _drop_too_near(depth)
     inverse = np.zeros_like(depth)
     _invert_all_but_strays(inverse, depth, rendering.spacing, np.float32(view.fx))
     padded = cv2.copyMakeBorder(inverse, _REACH_PIXELS, 0, _REACH_PIXELS, 0, cv2.BORDER_CONSTANT)
@@ -40,6 +45,12 @@ def visible_points(point_map: PointMap, view: Camera, T_map_camera: Array, far: 
 
 def visible_depth(point_map: PointMap, view: Camera, T_map_camera: Array, far: float = FAR_METRES) -> Array:
     return visible_points(point_map, view, T_map_camera, far).depth
+
+
+def _drop_too_near(depth: Array) -> None:
+    sample = depth[::5, ::5]
+    if sample.any():
+        depth[depth < min(_TOO_NEAR_METRES, _TOO_NEAR_SHARE * np.median(sample[sample > 0]))] = 0
 
 
 @compiled
