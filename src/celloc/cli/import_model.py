@@ -61,8 +61,8 @@ def run(
 
     weights = read_pth(pth)
     found = system_of(weights, pth)
-    system = system or found
-    settings = preset(system) if scene is None else published(system, scene)
+    chosen = system or found
+    settings = preset(chosen) if scene is None else published(chosen, scene)
     flags = {"ceiling": ceiling, "crop": crop, "completion": completion, "binning": binning, "undistort": undistort}
     changes: dict = {name: value for name, value in flags.items() if value is not None}
     if filters is not None:
@@ -73,6 +73,6 @@ def run(
     # The published code always smooths what it completes.
     recipe = replace(recipe, smooth_partial=recipe.completion == "partial")
     save_model(imported(weights, replace(settings, inputs=recipe), pth), out)
-    print(f"Wrote {out}: {system}, with the input recipe")
+    print(f"Wrote {out}: {chosen}, with the input recipe")
     for name, value in asdict(recipe).items():
         print(f"  {name}: {'automatic' if value is None else value}")

@@ -42,8 +42,8 @@ def _roadside(b: Builder, end: float, edge: float) -> None:
     if b.chance(0.3):
         _guard_rail(b, end, edge + b.uniform(0.3, 1.2))
     if b.chance(0.35):
-        line(b, [outdoor.car] * 7 + [outdoor.lorry], end, (edge + 1, edge + b.scale(1.1, 7)), (5, b.scale(6, 30)))
-    fittings: list[Thing] = [outdoor.pole] * 3 + [_marker_post] * 3 + [outdoor.street_fitting, person]
+        line(b, [*[outdoor.car] * 7, outdoor.lorry], end, (edge + 1, edge + b.scale(1.1, 7)), (5, b.scale(6, 30)))
+    fittings: list[Thing] = [*[outdoor.pole] * 3, *[_marker_post] * 3, outdoor.street_fitting, person]
     line(b, fittings, end, (edge + 0.3, edge + 3), (4, b.scale(10, 70)))
     if b.chance(0.55):
         trees: list[Thing] = [_leafy_tree, _leafy_tree, outdoor.tree]

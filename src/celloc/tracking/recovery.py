@@ -48,7 +48,8 @@ class Recovery:
             self._begin(Region(), t_us, self._up_camera)
         else:
             self._up.require_z()
-            self._begin(Region(*position.tolist(), radius), t_us, self._up_camera, _ATTEMPTS_NEAR_A_POSITION)
+            x, y = position.tolist()
+            self._begin(Region(x, y, radius), t_us, self._up_camera, _ATTEMPTS_NEAR_A_POSITION)
 
     def stop(self) -> None:
         if self._finder:

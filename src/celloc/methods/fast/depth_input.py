@@ -84,7 +84,8 @@ def _mean_of_filled(image: Array, filled: Array, side: int) -> Array:
 def _surface_channels(surfaces: Surfaces, has_intensity: bool) -> Array:
     """How well a surface covers each place, how sparse it is, its intensity, and that against its surroundings."""
     covered = (surfaces.cover > 0).astype(np.float32)
-    level = contrast = np.zeros_like(covered)
+    level: Array = np.zeros_like(covered)
+    contrast = level
     if has_intensity:
         around = _mean_of_filled(surfaces.intensity, covered, _INTENSITY_SURROUND_PIXELS // SURFACE_STRIDE)
         level = covered * (0.3 + surfaces.intensity)
