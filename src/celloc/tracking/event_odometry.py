@@ -311,6 +311,7 @@ class EventOdometry:
         known = variances < (settings.holding_sigma * self.depth) ** 2
         # One loose direction does no harm: along a corridor, every place has the same surfaces.
         share, radians = settings.rough_sigma
+        known[:2] |= variances[:2] < (share * self.depth) ** 2
         rough = variances[1] > (share * self.depth) ** 2 or np.linalg.eigvalsh(covariance[3:, 3:])[-1] > radians**2
         held = (
             np.zeros((6, 6))

@@ -60,10 +60,10 @@ class EventOdometrySettings:
     """The same two, of the error that lasts."""
     rough_step_sigma: tuple[float, float] = (0.25, 0.05)
     """`step_sigma` while the pose is too rough for the map's depths to be those of the features."""
-    rough_sigma: tuple[float, float] = (0.05, 0.03)
+    rough_sigma: tuple[float, float] = (0.08, 0.03)
     """A pose is that rough above this share of the depth, or these radians."""
     holding_sigma: float = 0.03
-    """The surfaces hold a direction whose sigma is under this share of the depth."""
+    """The surfaces hold the worst axis of a position only while its sigma is under this share of the depth."""
     harmless_ghost_share: float = 0.08
     """Any greater share of features behind near things that have gone is added to `step_sigma`."""
     ghosts_last_depths: float = 0.5

@@ -108,7 +108,7 @@ class Track:
         vague = share >= self._settings.trust.lost_share and t_us - self._plan.placed_us > 2 * STEP_US
         if vague:
             self._support.lapse()
-        self._plan.may_have_stood |= vague or reckoning.sensed_us < t_us
+        self._plan.may_have_stood |= (vague and not reckoning.following) or reckoning.sensed_us < t_us
 
     def match_request(self) -> MatchRequest | None:
         """The match that is due at this step. Only one is out at a time."""

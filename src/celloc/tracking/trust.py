@@ -69,9 +69,10 @@ class Support:
         """Whether the track should move to a wide search's answer that contradicts it."""
         if self.confirmed:
             return False
-        if self.is_strong(match):
-            return self._strong_contradictions > 0 or self.confirmed_us is None or self.value <= 0
-        return self.confirmed_us is None and fit_of(match) > max(self._best_fit, self._settings.fit_to_confirm)
+        if self.confirmed_us is not None:
+            # Odometry from a confirmed place is better than a match that leaves the pose loose, however well it fits.
+            return match.trusted and (self._strong_contradictions > 0 or self.value <= 0)
+        return self.is_strong(match) or fit_of(match) > max(self._best_fit, self._settings.fit_to_confirm)
 
     def agreed(self, match: Estimate) -> None:
         settings = self._settings
