@@ -49,8 +49,8 @@ def commands(seconds: float) -> list[list[str]]:
 def write_scans(seconds: float) -> None:
     Path("scans").mkdir()
     poses = []
-    for pose, points in Recording(Scenario("street", SEED, seconds, scan_spacing=0.5)).scans():
-        write_ply(Path("scans", f"{len(poses)}.ply"), points)
+    for pose, points in Recording(Scenario("street", SEED, seconds, scan_spacing=0.5)).sweeps():
+        write_ply(Path("scans", f"{len(poses)}.ply"), points[:, :3])
         poses.append(pose)
     write_tum(Path("lidar.tum"), Trajectory(100_000 * np.arange(len(poses)), np.array(poses)))
 

@@ -23,15 +23,17 @@ _FOCAL_QUANTILES = (0, 0.2, 0.5, 0.88, 1)
 _SNAPSHOTS_OF_A_PLACE = 16
 _FILMS_OF_A_SNAPSHOT = 2
 _USES_OF_A_FILM = 3
-SAMPLES_OF_A_PLACE = _SNAPSHOTS_OF_A_PLACE * _FILMS_OF_A_SNAPSHOT * _USES_OF_A_FILM
+_SAMPLES_OF_A_PLACE = _SNAPSHOTS_OF_A_PLACE * _FILMS_OF_A_SNAPSHOT * _USES_OF_A_FILM
 _ROUGH_GUESS_SHARE = 0.1
+_ROUGH_GUESS_DEPTHS = 0.12
+_ROUGH_GUESS_DEGREES = 15.0
 
 
 class FreshScenes:
     """Sample i shows one of a few places, a set that moves on as i grows. Ask in rising order.
 
     A place's SLAM map costs more than all its samples, so few are in use at a time. With one, each run of
-    `SAMPLES_OF_A_PLACE` samples has its own place and shares no work with the others: that suits many loaders.
+    `_SAMPLES_OF_A_PLACE` samples has its own place and shares no work with the others: that suits many loaders.
     """
 
     def __init__(self, seed: int, places_in_use: int = 12) -> None:
@@ -41,7 +43,7 @@ class FreshScenes:
         self._films: dict[tuple[int, int, int], Events] = {}
 
     def __call__(self, index: int, rng: np.random.Generator) -> Sample:
-        oldest = index // SAMPLES_OF_A_PLACE
+        oldest = index // _SAMPLES_OF_A_PLACE
         place = oldest + int(rng.integers(self._places_in_use))
         view = place, int(rng.integers(_SNAPSHOTS_OF_A_PLACE))
         film = *view, int(rng.integers(_FILMS_OF_A_SNAPSHOT))
@@ -52,8 +54,11 @@ class FreshScenes:
         snapshot = self._snapshots[view]
         if film not in self._films:
             self._films[film] = random_film(snapshot, np.random.default_rng([self._seed, *film, 1]))
-        metres = 0.12 * snapshot.distance if rng.random() < _ROUGH_GUESS_SHARE else 0
-        return sample_of(snapshot, self._films[film], rng, (max(metres, 0.5), 15 if metres else 5))
+        metres, degrees = DEFAULT_INIT_ERROR
+        if rng.random() < _ROUGH_GUESS_SHARE:
+            metres = max(metres, _ROUGH_GUESS_DEPTHS * snapshot.distance)
+            degrees = _ROUGH_GUESS_DEGREES
+        return sample_of(snapshot, self._films[film], rng, (metres, degrees))
 
 
 def held_out_samples(count: int, seed: int) -> list[Sample]:

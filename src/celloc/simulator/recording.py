@@ -142,10 +142,6 @@ class Recording:
     def events(self) -> EventsInMemory:
         return EventsInMemory(Events.concatenate(list(self.packets())), (self.camera.width, self.camera.height))
 
-    def scans(self) -> Iterator[tuple[Array, Array]]:
-        """The sweeps without their intensity."""
-        return ((T_map_lidar, points[:, :3]) for T_map_lidar, points in self.sweeps())
-
     def sweeps(self) -> Iterator[tuple[Array, Array]]:
         """`T_map_lidar` and the (N, 4) points in the LiDAR's frame, for each sweep of a mapping run along the route."""
         rng = self.rng("scans")
