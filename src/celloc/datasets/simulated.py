@@ -15,10 +15,10 @@ from celloc.simulator.snapshots import Snapshot
 
 _SIZE = np.array([256, 144])
 # Larger and smaller sensors teach the network what events look like after they are scaled to its own size.
-_SENSOR_SCALES = (0.7, 1.0, 1.5, 2.0)
-_SENSOR_SHARES = (0.06, 0.68, 0.12, 0.14)
+_SENSOR_SCALES = (0.68, 0.8, 1.0, 1.5, 2.0)
+_SENSOR_SHARES = (0.14, 0.24, 0.42, 0.08, 0.12)
 # The shortest are those of the small views that a search over many places uses.
-_FOCAL_PIXELS = (125, 260, 480, 620, 850)
+_FOCAL_PIXELS = (125, 260, 500, 700, 1000)
 _FOCAL_QUANTILES = (0, 0.2, 0.5, 0.88, 1)
 _SNAPSHOTS_OF_A_PLACE = 16
 _FILMS_OF_A_SNAPSHOT = 2
@@ -88,4 +88,4 @@ def sample_of(
     snapshot: Snapshot, events: Events, rng: np.random.Generator, init_error: tuple[float, float] = DEFAULT_INIT_ERROR
 ) -> Sample:
     guess = snapshot.T_map_camera @ offset_pose(random_offsets(rng, 1, *init_error)[0])
-    return Sample(events, snapshot.point_map, snapshot.photo.camera, snapshot.T_map_camera, guess)
+    return Sample(events, snapshot.point_map, snapshot.photo.camera, snapshot.T_map_camera, guess, is_cutout=True)

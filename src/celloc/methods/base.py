@@ -72,6 +72,8 @@ class Sample:
     camera: Camera
     T_map_camera: Array
     T_map_guess: Array
+    is_cutout: bool = False
+    """Whether its camera stands for a small part of a larger one, and was made to be trained on nearly whole."""
 
 
 class Method(ABC):

@@ -24,12 +24,14 @@ _WRONG_POSES = 47
 _WRONG_BY = ((2.0, 24.0), (0.7, 5.0))
 _MIN_CELLS = 150
 _MIN_EVENTS = 300
+# A pose is only as precise as the matches of the finest view.
+_FINEST_CHANCE = 0.7
 _THINNING_CHANCE = 0.12
 _NO_INTENSITY_CHANCE = 0.1
 
 
 def training_example(sample: Sample, settings: FastSettings, rng: np.random.Generator) -> Batch:
-    view = _random_crop(sample.camera, settings, rng)
+    view = _random_crop(sample, settings, rng)
     # Most passes start near the answer.
     shrink = 1.0 if rng.random() < 0.4 else 0.5 * rng.random()
     T_map_guess = moved(sample.T_map_camera, shrink * change_between(sample.T_map_camera, sample.T_map_guess))
@@ -71,11 +73,13 @@ def _thinned(rendering: Rendering, share: float, rng: np.random.Generator) -> Re
     return rendering._replace(depth=rendering.depth * kept, spacing=rendering.spacing * np.float32(share**-0.5))
 
 
-def _random_crop(camera: Camera, settings: FastSettings, rng: np.random.Generator) -> Camera:
+def _random_crop(sample: Sample, settings: FastSettings, rng: np.random.Generator) -> Camera:
+    camera = sample.camera
     width, height = settings.crop
-    finest = min(working_scale(camera, settings), 1.0)
+    finest = 1.0 if sample.is_cutout else working_scale(camera, settings)
     smallest = max(width / camera.width, height / camera.height, finest / 2)
-    scale = smallest * max(1.0, finest / smallest) ** rng.random() ** 2
+    is_finest = not sample.is_cutout and rng.random() < _FINEST_CHANCE
+    scale = smallest * max(1.0, finest / smallest) ** (1 if is_finest else rng.random() ** 2)
     if rng.random() < 0.7:
         scale *= rng.uniform(1, 1.06)
     view = camera.undistorted().resized(round(camera.width * scale), round(camera.height * scale))
