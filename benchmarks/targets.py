@@ -63,8 +63,9 @@ def held_to(cores: int, **environment: str) -> Iterator[None]:
     allowed = os.sched_getaffinity(0)
     before = dict(os.environ)
     os.sched_setaffinity(0, sorted(allowed)[:cores])
-    os.environ.pop("OMP_NUM_THREADS", None)
-    os.environ.pop("OPENBLAS_NUM_THREADS", None)
+    # An installed package has its bytecode. One that runs from a checkout must be allowed to write it.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "PYTHONDONTWRITEBYTECODE"):
+        os.environ.pop(name, None)
     os.environ.update(environment)
     try:
         yield

@@ -35,6 +35,10 @@ class Rendering(NamedTuple):
         intensity = None if self.intensity is None else cv2.flip(self.intensity, 1)
         return Rendering(cv2.flip(self.depth, 1), cv2.flip(self.spacing, 1), intensity)
 
+    def between_rows(self, top: int, bottom: int) -> "Rendering":
+        intensity = None if self.intensity is None else self.intensity[top:bottom]
+        return Rendering(self.depth[top:bottom], self.spacing[top:bottom], intensity)
+
 
 def render(
     point_map: PointMap, view: Camera, T_map_camera: Array, far: float = FAR_METRES, left_out: Array | None = None

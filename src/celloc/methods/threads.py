@@ -1,10 +1,12 @@
 """How many threads a query uses."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ContextDecorator
+from contextlib import ContextDecorator, suppress
+from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
@@ -15,6 +17,9 @@ from threadpoolctl import OpenBLASController, ThreadpoolController
 First = TypeVar("First")
 Second = TypeVar("Second")
 
+_SHARE = ContextVar("threads", default=0)
+_BACKGROUND_NICENESS = 5
+
 
 def thread_count() -> int:
     """`OMP_NUM_THREADS`, or else the cores that this process may run on."""
@@ -24,13 +29,41 @@ def thread_count() -> int:
     return numba.config.NUMBA_DEFAULT_NUM_THREADS  # type: ignore[attr-defined]
 
 
+def own_threads() -> int:
+    """Those that the calling job may use: all, unless other jobs run beside it."""
+    return _SHARE.get() or thread_count()
+
+
+def on_threads(count: int, job: Callable[[], First]) -> First:
+    """Run a job that may use only this many threads, or one."""
+    before = _SHARE.set(max(count, 1))
+    try:
+        return job()
+    finally:
+        _SHARE.reset(before)
+
+
 def at_once(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
-    """Run two jobs side by side, unless there is only one thread."""
-    if thread_count() == 1:
+    """Run two jobs side by side, each on half of the caller's threads; or in turn, if it has only one."""
+    threads = own_threads()
+    if threads == 1:
         return first(), second()
     with ThreadPoolExecutor(1) as pool:
-        other = pool.submit(second)
-        return first(), other.result()
+        other = pool.submit(on_threads, threads // 2, second)
+        return on_threads(threads // 2, first), other.result()
+
+
+def background_worker(name: str) -> ThreadPoolExecutor:
+    """A thread for long jobs, which leave one core to the thread that gave them, and yield to it where they can."""
+    return ThreadPoolExecutor(1, name, _step_back, (max(own_threads() - 1, 1),))
+
+
+def _step_back(threads: int) -> None:
+    _SHARE.set(threads)
+    # Elsewhere, this would hold for the whole process.
+    if sys.platform == "linux":
+        with suppress(PermissionError):
+            os.nice(_BACKGROUND_NICENESS)
 
 
 class _SerialBlas(ContextDecorator):

@@ -23,6 +23,7 @@ from celloc.tracking.motion import (
     diagonal,
     kinematics_of,
 )
+from celloc.tracking.schedule import Overdue
 from celloc.tracking.settings import STEP_US, TrackerSettings
 from celloc.tracking.stillness import Senses, StopDetector, shows_motion
 from celloc.tracking.streams import Streams
@@ -84,7 +85,7 @@ class DeadReckoning:
     def notes(self) -> list[str]:
         return self._inertial.notes + self._wheels.notes
 
-    def advance(self, t_us: int) -> Sight:
+    def advance(self, t_us: int, overdue: Overdue) -> Sight:
         """Make one step. Gives the worst that became of the view on the way."""
         before = self.activity
         senses = Senses(self._inertial.feels_still(t_us), self._wheels.feels_still(t_us))
@@ -99,7 +100,7 @@ class DeadReckoning:
         sight = Sight.UNCLEAR
         if self.seeing:
             # The window before the start gives the speed at the start.
-            sight = self._follow_events(t_us - (STEP_US if seconds else WINDOW_US), t_us)
+            sight = self._follow_events(t_us - (STEP_US if seconds else WINDOW_US), t_us, overdue)
         self._predict(t_us)
         if self.seeing and self._wheels.agreement.on_probation:
             self._wheels.forget()
@@ -171,13 +172,15 @@ class DeadReckoning:
             change = noise.stop_share * self._estimator[VELOCITY]
             self._estimator.disturb(VELOCITY, np.outer(change, change))
 
-    def _follow_events(self, start_us: int, end_us: int) -> Sight:
+    def _follow_events(self, start_us: int, end_us: int, overdue: Overdue) -> Sight:
         sights = set()
         for slice_us in self._odometry.slice_times(start_us, end_us):
+            if sights and overdue():
+                break
             if not (piece := self._odometry.slice(self._streams, *slice_us)):
                 continue
             self._predict(piece.t_us)
-            sight, movement = self._odometry.fuse(piece, self.t_us)
+            sight, movement = self._odometry.fuse(piece, self.t_us, overdue)
             sights.add(sight)
             if movement:
                 self._followed_us = self.sensed_us = slice_us[1]

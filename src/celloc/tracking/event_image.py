@@ -119,5 +119,9 @@ def _splat(
 @compiled
 def _is_hot(fired: Array, y: int, x: int) -> bool:
     """Whether it has fired more often than all its neighbours together."""
-    around = fired[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]
-    return 2 * np.int64(fired[y, x]) > around.sum()
+    # Numba's own sum would import SciPy's linear algebra, which delays the first pose by 0.2 s.
+    around = 0
+    for row in fired[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]:
+        for count in row:
+            around += count
+    return 2 * np.int64(fired[y, x]) > around

@@ -31,6 +31,7 @@ from celloc.tracking.motion import (
     relative_pose,
     stepped,
 )
+from celloc.tracking.schedule import Overdue, never_overdue
 from celloc.tracking.settings import EventOdometrySettings
 from celloc.tracking.stillness import activity
 from celloc.tracking.streams import Streams
@@ -180,7 +181,7 @@ class EventOdometry:
         for name in (_DEPTH_SCALE, _DRIFT):
             self._estimator.fade(name, depths / self._settings.scale_lasts_depths)
 
-    def fuse(self, piece: Slice, now_us: int) -> Outcome:
+    def fuse(self, piece: Slice, now_us: int, overdue: Overdue = never_overdue) -> Outcome:
         """Align a slice that is no newer than the estimator's time, and update the estimator."""
         age_s = (now_us - piece.t_us) / 1e6
         if self._keyframe is None:
@@ -190,7 +191,7 @@ class EventOdometry:
             return Outcome(Sight.UNCLEAR)
         keyframe = self._refreshed(self._keyframe)
         motion = self._expected_motion(age_s)
-        image, matches, found = self._aligned(keyframe, piece, motion)
+        image, matches, found = self._aligned(keyframe, piece, motion, overdue)
         if found is None:
             return Outcome(self._failed(piece, image, matches, age_s))
 
@@ -220,7 +221,7 @@ class EventOdometry:
         by_drift = block_diagonal(sideways * skew(shift), turning * np.linalg.norm(shift) / self.depth * np.eye(3))
         return Transition(moved(motion.value, by_drift @ estimator[_DRIFT]), {**motion.jacobians, _DRIFT: by_drift})
 
-    def _aligned(self, keyframe: Keyframe, piece: Slice, motion: Transition) -> _Attempt:
+    def _aligned(self, keyframe: Keyframe, piece: Slice, motion: Transition, overdue: Overdue) -> _Attempt:
         """From the prediction; failing that, with a deeper pyramid; failing that, as if the camera had not moved."""
         seconds = (piece.t_us - self._progress.last_us) / 1e6
         errors = self._depth_errors(keyframe)
@@ -237,7 +238,7 @@ class EventOdometry:
         for start in starts:
             attempt = self._attempt(keyframe, piece, start, errors.value, prior)
             for _ in range(_MOST_REFINEMENTS):
-                if attempt.found is None:
+                if attempt.found is None or overdue():
                     break
                 # An answer far from its start came from an image that was blurred and warped wrongly.
                 miss = as_step(invert(start.T_keyframe_camera) @ attempt.found.T_keyframe_camera)
@@ -248,6 +249,8 @@ class EventOdometry:
             if attempt.found and self._is_convincing(keyframe, piece, attempt.matches, attempt.found):
                 return attempt
             failures.append(attempt._replace(found=None))
+            if overdue():
+                break
         return failures[0]
 
     def _attempt(self, keyframe: Keyframe, piece: Slice, start: _Start, errors: Array, prior: Array) -> _Attempt:

@@ -13,12 +13,12 @@ from celloc.localizer import Estimate, Localizer, guess_covariance
 from celloc.maps.occlusion import visible_depth
 from celloc.maps.render import depth_points
 from celloc.methods.fast.motions import motion_metric
+from celloc.methods.fast.views import VGA_DIAGONAL
 from celloc.methods.judge import share_of_limits
 from celloc.tracking.kalman import block_diagonal
 from celloc.tracking.motion import PARTS, diagonal
 from celloc.tracking.settings import SearchSettings
 
-_VGA_DIAGONAL = 800
 _THUMBNAIL_DIAGONAL = 50
 # The side and the camera's axis of each displacement in turn. Roads and corridors are most alike along the view.
 # The turns are odd in number, so that no side always meets the same one of a model's alternating passes.
@@ -151,7 +151,7 @@ class MatchPlan:
         camera = self._localizer.camera.undistorted()
         view, thumbnail = (
             camera.resized(*(max(1, round(scale * side)) for side in (camera.width, camera.height)))
-            for scale in np.divide([_VGA_DIAGONAL, _THUMBNAIL_DIAGONAL], np.hypot(camera.width, camera.height))
+            for scale in np.divide([VGA_DIAGONAL, _THUMBNAIL_DIAGONAL], np.hypot(camera.width, camera.height))
         )
         _, points = depth_points(visible_depth(self._localizer.point_map, thumbnail, prospect.T_map_camera), thumbnail)
         if not len(points):

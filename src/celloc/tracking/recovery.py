@@ -1,7 +1,6 @@
 """When a tracker searches the map: from a start that is no whole pose, and while its track is lost."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.limits import TRUST_SIGMAS
 from celloc.localizer import Localizer
+from celloc.methods.threads import background_worker
 from celloc.search.panorama import DescriptorModel
 from celloc.search.region import Region
 from celloc.search.search import MapSearch
@@ -35,7 +35,7 @@ class Recovery:
         self._streams = streams
         self._up_camera = up_camera
         self._smoothing = smoothing
-        self._worker = ThreadPoolExecutor(1, "celloc-search") if live else None
+        self._worker = background_worker("celloc-search") if live else None
         self._finder: Finder | None = None
         self._lost_since_us: int | None = None
         self._T_map_trusted: Array | None = None

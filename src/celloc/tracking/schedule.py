@@ -16,6 +16,13 @@ _MAX_RATE = 1000.0
 _MAX_FRUITLESS_SKIPS = 3
 _NEVER_US = 2**63 - 1
 
+Overdue = Callable[[], bool]
+"""Whether a live step has used its time, and should leave out what it can."""
+
+
+def never_overdue() -> bool:
+    return False
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -67,6 +74,10 @@ class Pace:
 
     def lag_us(self, t_us: int) -> float:
         return self._clock_us() - self._offset_us - t_us
+
+    def deadline(self, after_us: int) -> Overdue:
+        due_us = self._clock_us() + after_us
+        return lambda: self._clock_us() > due_us
 
     def should_skip(self, t_us: int, allowed_us: int) -> bool:
         lag_us = self.lag_us(t_us)

@@ -17,6 +17,7 @@ from celloc.tracking.kalman import KalmanFilter
 from celloc.tracking.map_matching import MATCHED, MapMatching, Verdict, fit_of
 from celloc.tracking.match_plan import MatchPlan, MatchRequest, Prospect
 from celloc.tracking.motion import POSE, VELOCITY, displace_window
+from celloc.tracking.schedule import Overdue, never_overdue
 from celloc.tracking.settings import STEP_US, TrackerSettings
 from celloc.tracking.stillness import shows_motion
 from celloc.tracking.streams import Streams
@@ -87,14 +88,14 @@ class Track:
         """A sentence for each sensor that has been set aside."""
         return self._reckoning.notes
 
-    def step(self, t_us: int) -> None:
+    def step(self, t_us: int, overdue: Overdue = never_overdue) -> None:
         """Fuse the events' odometry, the IMU and the user's odometry up to this time, which may be the start."""
         reckoning = self._reckoning
         seconds = (t_us - self.t_us) / 1e6
         if seconds:
             self._record()
         before = reckoning.activity
-        sight = reckoning.advance(t_us)
+        sight = reckoning.advance(t_us, overdue)
         self._matching.travelled(reckoning.depths_a_second() * seconds)
         if reckoning.activity is Activity.MOVING and before is not Activity.MOVING:
             self._plan.try_afresh()

@@ -16,12 +16,12 @@ from celloc.events.packet import Events
 from celloc.geometry.poses import checked_pose
 from celloc.limits import DEFAULT_INIT_ERROR, DEFAULT_POSITION_ERROR
 from celloc.localizer import Estimate, Localizer, guess_covariance
-from celloc.methods.threads import serial_blas
+from celloc.methods.threads import background_worker, serial_blas
 from celloc.tracking.event_odometry import warm_up
 from celloc.tracking.intrinsics import IntrinsicsWatch
 from celloc.tracking.match_plan import MatchRequest
 from celloc.tracking.recovery import Recovery
-from celloc.tracking.schedule import DEFAULT_RATE, Pace, Schedule, Timetable
+from celloc.tracking.schedule import DEFAULT_RATE, Pace, Schedule, Timetable, never_overdue
 from celloc.tracking.search_plan import UPRIGHT
 from celloc.tracking.settings import STEP_US
 from celloc.tracking.streams import Streams, Timeline
@@ -31,6 +31,8 @@ LATENESS_US = 5_000
 MAX_SILENCE_US = 3_600_000_000
 _SENSORS_KEPT_US = 3_000_000
 _MOST_LIVE_STEPS = 2
+# After this long, a live step begins no further alignment.
+_LIVE_ODOMETRY_US = 18_000
 _MATCH_DELAY_US = 3 * STEP_US
 
 
@@ -71,7 +73,7 @@ class Tracker:
         self._streams = Streams(None if T_imu_camera is None else checked_pose(T_imu_camera, "T_imu_camera"))
         self._recovers = recover
         self._recovery = Recovery(localizer, self._streams, _direction(up_camera), smoothing, live)
-        self._matcher: ThreadPoolExecutor | None = ThreadPoolExecutor(1, "celloc-match")
+        self._matcher: ThreadPoolExecutor | None = background_worker("celloc-match")
         self._clock_us = clock_us
         self.intrinsics = IntrinsicsWatch()
         self.skipped_steps = 0
@@ -277,7 +279,7 @@ class Tracker:
         pending = self._pending
         if pending and self._live and pending.answer.done():
             self._collect(track)
-        track.step(t_us)
+        track.step(t_us, self._pace.deadline(_LIVE_ODOMETRY_US) if self._live else never_overdue)
         if (
             pending
             and not self._live

@@ -32,7 +32,7 @@ class MapFeatures:
     usable: Array
     """The cells that may become keypoints."""
     rows: Array
-    """Where each usable cell is in `descriptors` and `weights`, whose image may have been mirrored."""
+    """Where each usable cell is in `descriptors` and `weights`, whose image may be cut short and mirrored."""
     descriptors: tuple[Array, Array]
     weights: Array
 
@@ -45,7 +45,7 @@ class MapFeatures:
         descriptors = self.descriptors[level]
         sharpness = np.einsum("ij,ij->i", descriptors @ contrast, descriptors)[self.rows]
         weights = self.weights[self.rows, level]
-        luck = rng.standard_exponential(len(self.weights), np.float32)[self.usable] + 1e-9
+        luck = rng.standard_exponential(len(self.inverse_depth), np.float32)[self.usable] + 1e-9
         promise = weights * sharpness / luck**_CHANCE_IN_THE_DRAW
         chosen = np.sort(np.argpartition(-promise, min(count, len(promise) - 1))[:count])
         points = cell_points(self.view, self.usable[chosen], self.inverse_depth)

@@ -1,9 +1,12 @@
 """The network on ONNX Runtime, which needs no PyTorch."""
 
 import os
+from functools import cache, partial
+
+import numpy as np
 
 from celloc.arrays import Array
-from celloc.methods.threads import thread_count
+from celloc.methods.threads import own_threads
 
 # As it loads, ONNX Runtime would otherwise store an identifier of the machine and start reporting to Microsoft.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -12,31 +15,44 @@ import onnxruntime  # noqa: E402
 
 _MAX_THREADS = 4
 _LOG_ONLY_FATAL = 4
+_LARGEST_REUSED_BYTES = 31 << 20
 
 
 class OnnxEncoders:
     def __init__(self, graphs: dict[str, bytes], weights: dict[str, Array]) -> None:
         """Raises a `ValueError` if the graphs are damaged, or do not fit the weights."""
+        _keep_images_on_the_heap()
         try:
-            self._events = new_session(graphs["events"], weights)
-            self._depth = new_session(graphs["depth"], weights)
+            self._events = _Encoder(graphs["events"], weights)
+            self._depth = _Encoder(graphs["depth"], weights)
         except Exception as error:  # ONNX Runtime's errors have no common base.
             raise ValueError(f"The graphs cannot be run: {error}") from error
 
     def events(self, image: Array) -> tuple[Array, Array]:
-        coarse, fine = self._events.run(None, {"image": image[None]})
-        return coarse[0], fine[0]
+        coarse, fine = self._events(image)
+        return coarse, fine
 
     def depth(self, image: Array) -> tuple[Array, Array, Array]:
-        coarse, fine, weights = self._depth.run(None, {"image": image[None]})
-        return coarse[0], fine[0], weights[0]
+        coarse, fine, weights = self._depth(image)
+        return coarse, fine, weights
 
 
-def new_session(graph: bytes, weights: dict[str, Array]) -> onnxruntime.InferenceSession:
+class _Encoder:
+    """A session's threads are fixed, so there is one session for each number that a caller has had to spare."""
+
+    def __init__(self, graph: bytes, weights: dict[str, Array]) -> None:
+        self._session = cache(partial(new_session, graph, weights))
+        self._session(1)
+
+    def __call__(self, image: Array) -> list[Array]:
+        session = self._session(min(own_threads(), _MAX_THREADS))
+        return [output[0] for output in session.run(None, {"image": image[None]})]
+
+
+def new_session(graph: bytes, weights: dict[str, Array], threads: int = 1) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _LOG_ONLY_FATAL
-    # The two encoders run side by side, so each gets half of the threads.
-    options.intra_op_num_threads = min(max(1, thread_count() // 2), _MAX_THREADS)
+    options.intra_op_num_threads = threads
     # A thread that spins while it waits takes the core from the one that it waits for.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # Its own pool of memory would only grow, where malloc's is shared with the rest of a query.
@@ -45,6 +61,14 @@ def new_session(graph: bytes, weights: dict[str, Array]) -> onnxruntime.Inferenc
     values = [onnxruntime.OrtValue.ortvalue_from_numpy(weights[name]) for name in names]
     options.add_external_initializers(names, values)
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def _keep_images_on_the_heap() -> None:
+    """Once glibc has freed a block of this size, it reuses smaller ones, and no longer maps each afresh (mallopt(3)).
+
+    A query makes 50 MB of images, whose page faults would take a fifth of its time.
+    """
+    np.empty(_LARGEST_REUSED_BYTES, np.uint8)
 
 
 def _is_external(name: str, graph: bytes) -> bool:

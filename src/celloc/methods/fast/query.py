@@ -93,6 +93,7 @@ class Query:
         self.stage_ms: dict[str, float] = {}
         """Stages that run side by side are each counted in full."""
         self._event_features: dict[tuple[Camera, bool], EventFeatures] = {}
+        self._encoding: dict[tuple[Camera, bool], threading.Lock] = {}
         self._event_input: EventInput | None = None
         self._lock = threading.Lock()
 
@@ -101,24 +102,17 @@ class Query:
         see_map = partial(
             encode_map, self.encoders, self.settings, self.point_map, view, T_map_view, mirrored, self.stage_ms
         )
-        if (view, mirrored) in self._event_features:
+        if (view, mirrored) in self._encoding:
             map_features = see_map()
         else:
             map_features, _ = at_once(see_map, partial(self.event_features, view, mirrored))
         return RenderedView(view, T_map_view, map_features, self.event_features(view, mirrored))
 
     def event_features(self, view: Camera, mirrored: bool = False) -> EventFeatures:
-        if (view, mirrored) not in self._event_features:
-            stopwatch = Stopwatch(self.stage_ms)
-            with self._lock:
-                self._event_input = self._event_input or EventInput(self.events, self.camera, self.settings)
-            image = self._event_input.image(view, mirrored)
-            stopwatch.lap("event image")
-            levels: tuple[Array, ...] = self.encoders.events(image)
-            if mirrored:
-                levels = tuple(np.ascontiguousarray(level[:, ::-1]) for level in levels)
-            stopwatch.lap("network")
-            self._event_features[view, mirrored] = EventFeatures(levels)
+        """If another thread is encoding them, this waits for it."""
+        with self._encoding.setdefault((view, mirrored), threading.Lock()):
+            if (view, mirrored) not in self._event_features:
+                self._event_features[view, mirrored] = self._encoded_events(view, mirrored)
         return self._event_features[view, mirrored]
 
     @contextmanager
@@ -127,6 +121,18 @@ class Query:
         stopwatch = Stopwatch(self.stage_ms)
         yield
         stopwatch.lap("solver")
+
+    def _encoded_events(self, view: Camera, mirrored: bool) -> EventFeatures:
+        stopwatch = Stopwatch(self.stage_ms)
+        with self._lock:
+            self._event_input = self._event_input or EventInput(self.events, self.camera, self.settings)
+        image = self._event_input.image(view, mirrored)
+        stopwatch.lap("event image")
+        levels: tuple[Array, ...] = self.encoders.events(image)
+        if mirrored:
+            levels = tuple(np.ascontiguousarray(level[:, ::-1]) for level in levels)
+        stopwatch.lap("network")
+        return EventFeatures(levels)
 
 
 def encode_map(
@@ -140,8 +146,7 @@ def encode_map(
 ) -> MapFeatures:
     """Render the map and describe its cells. Raises `NothingInView` if too little of it is in view."""
     stopwatch = Stopwatch(stage_ms)
-    image, inverse_depth, depth_share = map_input(point_map, view, T_map_view, settings, mirrored)
-    cells = np.arange(len(inverse_depth)).reshape(-1, view.width // DEPTH_STRIDE)
+    image, cells, inverse_depth, depth_share = map_input(point_map, view, T_map_view, settings, mirrored)
     inner = np.s_[_BORDER_CELLS:-_BORDER_CELLS, _BORDER_CELLS:-_BORDER_CELLS]
     usable = inverse_depth[cells[inner]] > 0
     if np.count_nonzero(usable) < _MIN_CELLS:
@@ -149,5 +154,5 @@ def encode_map(
     stopwatch.lap("depth image")
     coarse, fine, weights = encoders.depth(image)
     stopwatch.lap("network")
-    rows = (cells[:, ::-1] if mirrored else cells)[inner][usable]
+    rows = (cells[:, ::-1] if mirrored else cells)[inner][usable] - cells[0, 0]
     return MapFeatures(view, inverse_depth, depth_share, cells[inner][usable], rows, (coarse, fine), weights)

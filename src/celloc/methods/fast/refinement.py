@@ -39,6 +39,10 @@ class Derivatives:
         """(N, parameters)"""
         return self.slopes[:, :1] * self.jacobians[:, 0] + self.slopes[:, 1:] * self.jacobians[:, 1]
 
+    @property
+    def gradient(self) -> Array:
+        return self.slopes.ravel() @ self.jacobians.reshape(self.slopes.size, -1)
+
     @cached_property
     def curvature(self) -> Array:
         """The negative Hessian of the score."""
@@ -53,7 +57,7 @@ class Derivatives:
 
     @cached_property
     def _bent(self) -> Array:
-        return self.bends[:, :, :1] * self.jacobians[:, :1] + self.bends[:, :, 1:] * self.jacobians[:, 1:]
+        return self.bends @ self.jacobians
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +96,7 @@ def refine(volume: CostVolume, motion: Array, free_intrinsics: bool = False) -> 
     for smoothing in _SMOOTHING_WITH_INTRINSICS if free_intrinsics else _SMOOTHING:
         here = places + (rows @ step).reshape(-1, 2)
         derivatives = differentiate(volume, here, rows.reshape(jacobians.shape), smoothing)
-        newton = _inverse(derivatives.curvature, _LEAST_CURVATURE_IN_A_STEP) @ derivatives.gradients.sum(axis=0)
+        newton = _inverse(derivatives.curvature, _LEAST_CURVATURE_IN_A_STEP) @ derivatives.gradient
         step += newton * min(1, _LONGEST_STEP_IN_SMOOTHINGS * smoothing / (np.linalg.norm(newton) + 1e-12))
     step = unit @ step
     return Refined(pose_motion(motion_pose(step[:6]) @ motion_pose(motion)), step[6:], derivatives, unit)

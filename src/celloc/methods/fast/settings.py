@@ -37,6 +37,8 @@ class WideSearchSettings:
     convincing_score: float = 3.6
     convincing_lead: float = 0.05
     """With that score and this lead over its rival, an answer needs no other start."""
+    first_rendering_may_convince: bool = False
+    """Whether such an answer needs no second rendering either, unless the view may have changed."""
     contending_share: float = 0.05
     """Poses whose scores are within this share of the best are each matched at full size, which decides."""
     max_contenders: int = 3
@@ -46,11 +48,13 @@ class WideSearchSettings:
 class SolverSettings:
     wide: WideSearchSettings = WideSearchSettings()
     narrow_prior_pixels: float = 18.0
-    """A prior that moves the image by less than this needs no wide search."""
+    """A prior that moves the image by less than this needs no wide search. It grows with a view wider than VGA."""
     after_wide_pixels: float = 10.0
     """How far from the wide search's answer the local search looks."""
     rematch_share_of_depth: float = 0.015
     """An answer further than this from where the map was rendered is matched once more: it is drawn toward there."""
+    second_match_share_of_limits: float = 0.0
+    """An answer whose three sigmas reach this share of what is wrong is averaged with a second, mirrored match."""
     prior_widening: float = 1.4
     """A factor on the prior's covariance: guesses are not always as good as users say."""
     nats_per_score: float = 60.0

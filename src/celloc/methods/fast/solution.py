@@ -21,7 +21,7 @@ _AMPLE_LEAD = 0.2
 # Two matches of one pose go by different points, so their scores differ by about this share.
 _LOG_SCORE_NOISE = 0.08
 _LEAD_IF_ALL_MEET = 0.05
-_WITHOUT_WIDE_SEARCH = {"wide": 0.0, "wide_score": 0.0, "lead": _AMPLE_LEAD, "log_disagreement": 0.0}
+_AFTER_ONE_NARROW_MATCH = {"wide": 0.0, "wide_score": 0.0, "lead": _AMPLE_LEAD, "log_disagreement": 0.0}
 # Twins are looked for as far as a guess that is five times worse than its stated bounds could be off.
 _TWIN_REACH_IN_SIGMAS = 5 * math.sqrt(3)
 
@@ -73,7 +73,7 @@ def with_rival(match: Match, found: Finding) -> Match:
 
 def solution(match: Match, query: Query, prior: Prior, rng: np.random.Generator) -> FastSolution:
     terms = dict(match.terms)
-    evidence = _WITHOUT_WIDE_SEARCH | match.evidence
+    evidence = _AFTER_ONE_NARROW_MATCH | match.evidence
     reach = _TWIN_REACH_IN_SIGMAS * math.sqrt(np.linalg.eigvalsh(prior.covariance[:3, :3])[-1])
     reach += math.dist(match.T_map_camera[:3, 3], prior.T_map_camera[:3, 3])
     with query.solving():

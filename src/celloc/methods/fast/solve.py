@@ -20,9 +20,10 @@ from celloc.methods.fast.query import Query
 from celloc.methods.fast.refinement import refine
 from celloc.methods.fast.settings import FastSettings
 from celloc.methods.fast.solution import blended, decided, solution, with_rival
-from celloc.methods.fast.uncertainty import Match, with_uncertainty
-from celloc.methods.fast.views import pinhole_view, working_scale
-from celloc.methods.fast.wide_search import contenders, search_widely, sharpened
+from celloc.methods.fast.uncertainty import Match, unfitted_covariance, with_uncertainty
+from celloc.methods.fast.views import VGA_DIAGONAL, pinhole_view, working_scale
+from celloc.methods.fast.wide_search import Finding, contenders, search_widely, sharpened
+from celloc.methods.judge import share_of_limits
 from celloc.methods.threads import at_once, serial_blas
 
 _THUMBNAIL_STRIDE = 16
@@ -38,32 +39,29 @@ def solve(
     prior: Prior,
     rng: np.random.Generator,
 ) -> Solution:
-    """One match, if the prior is narrow. Otherwise a wide search, then two matches that err differently."""
+    """One match, if the prior is narrow. Otherwise a wide search comes first, and a second match may follow."""
     query = Query(encoders, settings, events, point_map, camera)
     scale = working_scale(camera, settings)
     view = pinhole_view(camera, scale)
     prior_pixels = _prior_pixels(point_map, view, prior)
-    if prior_pixels <= settings.solver.narrow_prior_pixels:
+    narrow_pixels = settings.solver.narrow_prior_pixels * max(1, math.hypot(view.width, view.height) / VGA_DIAGONAL)
+    if prior_pixels <= narrow_pixels:
         # Every other window is mirrored, so that a tracker averages the two kinds of error.
         mirrored = events.end_us // WINDOW_US % 2 == 0
-        reach = 2 * settings.solver.narrow_prior_pixels
-        return solution(match(query, view, prior.T_map_camera, reach, prior, rng, mirrored), query, prior, rng)
+        only = match(query, view, prior.T_map_camera, 2 * narrow_pixels, prior, rng, mirrored)
+        return solution(only, query, prior, rng)
 
-    # A second core meanwhile encodes the events for the matches.
-    findings, _ = at_once(
-        partial(search_widely, query, pinhole_view(camera, scale / 2), prior, prior_pixels / 2, rng),
-        lambda: [query.event_features(view, mirrored) for mirrored in (False, True)],
+    half_size = pinhole_view(camera, scale / 2)
+    (found, starts), _ = at_once(
+        partial(_starts_of_matches, query, half_size, prior, prior_pixels / 2, rng),
+        lambda: [query.event_features(each) for each in (half_size, view)],
     )
-    found = findings[0]
-    starts = contenders(findings, settings.solver.wide)
+    start = starts[0]
     if len(starts) > 1:
         reach = settings.solver.after_wide_pixels
         found = decided(found, [match(query, view, start, reach, prior, rng) for start in starts])
-    start = found.T_map_camera if len(starts) > 1 else sharpened(found, query, rng)
-    both = _match_both_ways(query, view, start, prior, rng)
-    if math.dist(start[:3, 3], both.T_map_camera[:3, 3]) > settings.solver.rematch_share_of_depth * both.depth:
-        both = _match_both_ways(query, view, both.T_map_camera, prior, rng)
-    return solution(with_rival(both, found), query, prior, rng)
+        start = found.T_map_camera
+    return solution(with_rival(_best_match(query, view, start, prior, rng), found), query, prior, rng)
 
 
 def match(
@@ -79,18 +77,36 @@ def match(
     settings = query.settings.solver
     rendered = query.render(view, T_map_start, mirrored)
     with query.solving():
-        peak = search_locally(rendered, pixels, prior, settings, rng)
-        keypoints = rendered.select(FINE, settings.fine_points, rng)
+        peak, keypoints = at_once(
+            partial(search_locally, rendered, pixels, prior, settings, rng),
+            partial(rendered.select, FINE, settings.fine_points, *rng.spawn(1)),
+        )
         volume = rendered.cost_volume(keypoints, peak.motion, settings.fine_reach_pixels)
         refined = refine(volume, peak.motion)
         return with_uncertainty(rendered, peak, volume, refined, prior, query.settings, rng)
 
 
-def _match_both_ways(query: Query, view: Camera, T_map_start: Array, prior: Prior, rng: np.random.Generator) -> Match:
-    """Plain and mirrored, side by side. Each has its own generator, so threads change no result."""
-    near = partial(match, query, view, T_map_start, query.settings.solver.after_wide_pixels, prior)
-    plain_rng, mirrored_rng = rng.spawn(2)
-    return blended(*at_once(partial(near, plain_rng), partial(near, mirrored_rng, mirrored=True)))
+def _starts_of_matches(
+    query: Query, view: Camera, prior: Prior, prior_pixels: float, rng: np.random.Generator
+) -> tuple[Finding, list[Array]]:
+    """The wide search's best finding, and the poses that contend with it."""
+    findings = search_widely(query, view, prior, prior_pixels, rng)
+    starts = contenders(findings, query.settings.solver.wide)
+    return findings[0], starts if len(starts) > 1 else [sharpened(findings[0], query, rng)]
+
+
+def _best_match(query: Query, view: Camera, T_map_start: Array, prior: Prior, rng: np.random.Generator) -> Match:
+    """One match if that is precise, and otherwise the mean of a plain and a mirrored one, which err differently."""
+    settings = query.settings.solver
+    first = match(query, view, T_map_start, settings.after_wide_pixels, prior, rng)
+    again = partial(match, query, view, first.T_map_camera, settings.after_wide_pixels, prior)
+    if math.dist(T_map_start[:3, 3], first.T_map_camera[:3, 3]) > settings.rematch_share_of_depth * first.depth:
+        # Each has its own generator, so threads change no result.
+        plain_rng, mirrored_rng = rng.spawn(2)
+        return blended(*at_once(partial(again, plain_rng), partial(again, mirrored_rng, mirrored=True)))
+    if share_of_limits(unfitted_covariance(first.terms), first.depth) < settings.second_match_share_of_limits:
+        return first
+    return blended(first, again(rng, mirrored=True))
 
 
 def _prior_pixels(point_map: PointMap, view: Camera, prior: Prior) -> float:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from celloc.methods.fast.settings import CovarianceSettings, FastSettings
 from celloc.methods.fast.wide_search import LEAST_SCORE
 from celloc.methods.intrinsics import IntrinsicsFit
 from celloc.methods.judge import scene_depth
+from celloc.methods.threads import at_once
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +65,17 @@ def with_uncertainty(
     pixels = view.project(camera_points(volume.points, refined.motion))
     regions = image_regions(pixels, view)
 
-    terms = _terms(peak, volume, refined, regions, metric, rng)
-    evidence = _evidence(peak, refined, regions, metric, unfitted_covariance(terms), depth)
     region = rendered.search_region(prior, metric, settings.solver.prior_widening)
-    terms["degeneracy"], view_changes = _degeneracy(rendered, volume.points, depth, region, rng)
+    (terms, free), (degeneracy, view_changes) = at_once(
+        lambda: (
+            _terms(peak, volume, refined, regions, metric, rng),
+            refine(volume, refined.motion, free_intrinsics=True),
+        ),
+        partial(_degeneracy, rendered, volume.points, depth, region, *rng.spawn(1)),
+    )
+    evidence = _evidence(peak, refined, regions, metric, unfitted_covariance(terms), depth)
+    terms["degeneracy"] = degeneracy
 
-    free = refine(volume, refined.motion, free_intrinsics=True)
     joint = free.inverse_hessian()
     motion_per_error = np.linalg.solve(joint[6:, 6:], joint[6:, :6]).T
     # A motion moves the map, so the camera changes the opposite way.

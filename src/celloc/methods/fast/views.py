@@ -11,6 +11,7 @@ from celloc.geometry.resampling import resample
 from celloc.methods.fast.settings import FastSettings
 
 SIDE_MULTIPLE = 16
+VGA_DIAGONAL = 800
 _MAX_ENLARGEMENT = 1.5
 
 

@@ -101,12 +101,13 @@ def search_widely(
     Gives what each start found, the best first.
     """
     settings = query.settings.solver.wide
-    best = _search_from(prior.T_map_camera, query, view, prior, rng)
-    findings = [best]
     starts = int(np.clip(prior_pixels / settings.prior_pixels_per_start, settings.min_starts, settings.max_starts))
     # A very wide prior holds wrong poses that score well, such as the next door along, so no one answer convinces.
     convincing_score = settings.convincing_score if starts < 2 * settings.min_starts else np.inf
-    view_changes = sigmas(prior.covariance)[0] > settings.changed_view_share_of_depth * best.depth
+    at_first_sight = convincing_score if settings.first_rendering_may_convince else np.inf
+    best = _search_from(prior.T_map_camera, query, view, prior, rng, at_first_sight)
+    findings = [best]
+    view_changes = _view_may_change(prior, best.depth, settings)
     if view_changes:
         starts = max(starts, 1 + len(_CORNERS))
     # A search that keeps moving has no match to settle on. This bounds what it costs.
@@ -154,11 +155,19 @@ def sharpened(found: Finding, query: Query, rng: np.random.Generator) -> Array:
         return found.rendered.pose(refine(volume, motion).motion)
 
 
-def _search_from(T_map_start: Array, query: Query, view: Camera, prior: Prior, rng: np.random.Generator) -> Finding:
+def _search_from(
+    T_map_start: Array, query: Query, view: Camera, prior: Prior, rng: np.random.Generator, enough_score: float = np.inf
+) -> Finding:
+    """The map is rendered again at the best pose, unless that has `enough_score` and a clear lead."""
     settings = query.settings.solver
     rendered = query.render(view, T_map_start)
     with query.solving():
-        best = Posterior(rendered, prior, settings, rng).best()
+        posterior = Posterior(rendered, prior, settings, rng)
+        best = posterior.best()
+        if posterior.scores(best.motion) > enough_score and not _view_may_change(prior, posterior.depth, settings.wide):
+            found = _finding(rendered, posterior, best, posterior.best_apart_from(best.motion), renders=1)
+            if found.lead > settings.wide.convincing_lead:
+                return found
     renders = 1
     settled = False
     while not settled and renders <= settings.wide.max_renders:
@@ -170,12 +179,20 @@ def _search_from(T_map_start: Array, query: Query, view: Camera, prior: Prior, r
             far = posterior.best_apart_from(near.motion)
         best, rival = (near, far) if near.log_posterior >= far.log_posterior else (far, near)
         settled = best is near and float(motion_pixels(best.motion, posterior.metric)) < settings.wide.settled_pixels
+    return _finding(rendered, posterior, best, rival, renders)
+
+
+def _finding(rendered: RenderedView, posterior: Posterior, best: Mode, rival: Mode, renders: int) -> Finding:
     score, rival_score = posterior.scores(np.array([best.motion, rival.motion])).tolist()
     lead = (score - rival_score) / max(score, LEAST_SCORE)
     T_map_rival = rendered.pose(rival.motion)
     return Finding(
         rendered.pose(best.motion), score, T_map_rival, lead, posterior.metric, posterior.depth, rendered, renders
     )
+
+
+def _view_may_change(prior: Prior, depth: float, settings: WideSearchSettings) -> bool:
+    return sigmas(prior.covariance)[0] > settings.changed_view_share_of_depth * depth
 
 
 def _most_likely(motions: Array, log_posterior: Array) -> Mode:
