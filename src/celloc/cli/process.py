@@ -28,7 +28,7 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         # The largest are given back, or the holes that they leave would double the heap.
-        mallopt(_M_MMAP_THRESHOLD, 16 << 20)
+        mallopt(_M_MMAP_THRESHOLD, 4 << 20)
         mallopt(_M_TRIM_THRESHOLD, 256 << 20)
         # One heap for all threads, so that each reuses what the others have freed.
         mallopt(_M_ARENA_MAX, 1)

@@ -48,6 +48,9 @@ class Events:
     def __getitem__(self, which: slice | Array) -> "Events":
         return Events(self.t_us[which], self.x[which], self.y[which], self.on[which], self._end_us)
 
+    def copy(self) -> "Events":
+        return Events.concatenate([self], self._end_us)
+
     def in_order(self) -> "Events":
         """The same events, sorted by time."""
         if (self.t_us[1:] >= self.t_us[:-1]).all():

@@ -63,9 +63,9 @@ class Camera:
             rays[..., :2] = self._undistort(rays[..., :2])
         return rays
 
-    def pixel_grid(self) -> Array:
-        """Every pixel's (x, y), as (height, width, 2)."""
-        return np.stack(np.meshgrid(np.arange(float(self.width)), np.arange(float(self.height))), axis=-1)
+    def pixel_grid(self, step: int = 1) -> Array:
+        """Every pixel's (x, y), as (height, width, 2); or those of pixels this far apart."""
+        return np.stack(np.meshgrid(np.arange(0.0, self.width, step), np.arange(0.0, self.height, step)), axis=-1)
 
     def undistorted(self) -> Self:
         """The pinhole camera of the same size and intrinsics."""

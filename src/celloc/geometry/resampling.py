@@ -1,5 +1,7 @@
 """Taking a sensor's image into an ideal pinhole camera at the same place."""
 
+import math
+from collections.abc import Callable
 from functools import lru_cache
 
 import cv2
@@ -7,6 +9,8 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.geometry.camera import Camera
+
+_GRID_STEP = 4
 
 
 def resample(image: Array, sensor: Camera, view: Camera, nearest: bool = False) -> Array:
@@ -27,6 +31,16 @@ def resample(image: Array, sensor: Camera, view: Camera, nearest: bool = False) 
     return cv2.remap(image, *_remap_tables(sensor, view, nearest), interpolation)
 
 
+def smoothly(function: Callable[[Array], Array], camera: Camera) -> Array:
+    """A function of (..., 2) pixels at all of a camera's, in float32. It is interpolated from a grid: a lens is smooth,
+    and every pixel would take a large part of a second."""
+    step = _GRID_STEP
+    columns, rows = (math.ceil(side / step) + 2 for side in (camera.width, camera.height))
+    nodes = (np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=-1) - 0.5) * step - 0.5
+    fine = cv2.resize(function(nodes).astype(np.float32), None, fx=step, fy=step, interpolation=cv2.INTER_LINEAR)
+    return np.ascontiguousarray(fine[step : step + camera.height, step : step + camera.width])
+
+
 @lru_cache(maxsize=8)
 def _remap_tables(sensor: Camera, view: Camera, nearest: bool) -> tuple[Array, Array]:
     """In fixed point, to a 32nd of a pixel, which is nearly twice as fast on three channels."""
@@ -35,10 +49,17 @@ def _remap_tables(sensor: Camera, view: Camera, nearest: bool) -> tuple[Array, A
 
 def _source_pixels(sensor: Camera, view: Camera) -> tuple[Array, Array]:
     """The sensor's x and y for every pixel of the view; negative where the lens model folds back on itself."""
-    rays = view.rays(view.pixel_grid())
-    pixels = sensor.project(rays)
-    further = sensor.project(rays * [1.001, 1.001, 1]) - pixels
-    folded = (further * rays[..., :2]).sum(axis=-1) < 0
-    radius = np.linalg.norm(rays[..., :2], axis=-1)
-    pixels[radius >= radius[folded].min(initial=np.inf)] = -10
-    return pixels[..., 0].astype(np.float32), pixels[..., 1].astype(np.float32)
+
+    def radii(pixels: Array) -> Array:
+        return np.hypot((pixels[..., 0] - view.cx) / view.fx, (pixels[..., 1] - view.cy) / view.fy)
+
+    def folded_radii(pixels: Array) -> Array:
+        rays = view.rays(pixels)
+        further = sensor.project(rays * [1.001, 1.001, 1]) - sensor.project(rays)
+        return np.where((further * rays[..., :2]).sum(axis=-1) < 0, radii(pixels), np.inf)
+
+    sources = smoothly(lambda pixels: sensor.project(view.rays(pixels)), view)
+    grid = view.pixel_grid(_GRID_STEP)
+    if (fold := folded_radii(grid).min()) < np.inf:
+        sources[radii(view.pixel_grid()) >= fold] = -10
+    return sources[..., 0].copy(), sources[..., 1].copy()

@@ -1,31 +1,37 @@
 """A z-up cloud seen from above: the ground under each cell, and the heights at which something is over it."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
 from celloc.arrays import Array, compiled
+from celloc.maps.point_map import TILE_METRES, PointMap
 
 GROUND_ROUGHNESS_METRES = 0.06
 _GROUND_STEP_METRES = 0.13
 _PLATFORM_METRES = 3.0
 _LAYER_METRES = 0.15
 _LAYERS = 32
+_MARGIN_METRES = 4.0
+_VOXEL_CELLS = 0.7
+_TILES_AT_ONCE = 64
 
 
 class HeightGrid:
     """Images whose rows run along x, and columns along y. Of several floors, only the lowest is ground."""
 
-    def __init__(self, points: Array, cell_metres: float, margin_metres: float) -> None:
+    def __init__(self, point_map: PointMap, tiles: Array, cell_metres: float) -> None:
         self.cell_metres = cell_metres
-        self.corner = np.array([points[:, 0].min(), points[:, 1].min()]) - margin_metres
-        extent = np.array([points[:, 0].max(), points[:, 1].max()]) + margin_metres - self.corner
+        origins = point_map.origins[tiles]
+        self.corner = origins[:, :2].min(axis=0) - _MARGIN_METRES
+        extent = origins[:, :2].max(axis=0) + TILE_METRES + _MARGIN_METRES - self.corner
         self._shape = (extent / cell_metres).astype(int) + 1
-        cells = self.cells(points)
-        heights = points[:, 2].astype(np.float32)
 
         lowest = np.full(self._shape, np.inf, np.float32)
-        _lower(lowest, cells, heights)
-        self.ground = cv2.medianBlur(np.minimum(lowest, heights.max()), 5)
+        for cells, heights in self._points_in_pieces(point_map, tiles):
+            _lower(lowest, cells, heights)
+        self.ground = cv2.medianBlur(np.minimum(lowest, float(origins[:, 2].max()) + TILE_METRES), 5)
         smooth = np.abs(lowest - self.ground) < GROUND_ROUGHNESS_METRES
         # An opening takes away shelves and platforms, and leaves slopes as they are.
         raised = self.ground - cv2.morphologyEx(self.ground, cv2.MORPH_OPEN, self.square(_PLATFORM_METRES))
@@ -34,13 +40,8 @@ class HeightGrid:
         """Whether the ground was scanned there, and is smooth."""
 
         self._layers = np.zeros(self._shape, np.uint32)
-        _fill(self._layers, cells, heights, self.ground)
-
-    def cells(self, points: Array) -> Array:
-        """(N, 2): the row and column of each point, or of the nearest cell at the grid's border."""
-        cells = np.empty((len(points), 2), np.int32)
-        _place(cells, points, self.corner, self.cell_metres, self._shape)
-        return cells
+        for cells, heights in self._points_in_pieces(point_map, tiles):
+            _fill(self._layers, cells, heights, self.ground)
 
     def filled_layers(self, low_metres: float, high_metres: float) -> Array:
         """For each cell, how many layers of 15 cm between these heights above the ground hold a point."""
@@ -52,6 +53,14 @@ class HeightGrid:
 
     def disc(self, metres: float) -> Array:
         return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (self._odd_cells(metres),) * 2)
+
+    def _points_in_pieces(self, point_map: PointMap, tiles: Array) -> Iterator[tuple[Array, Array]]:
+        """Their (N, 2) rows and columns, and their heights."""
+        for first in range(0, len(tiles), _TILES_AT_ONCE):
+            points = point_map.points(_VOXEL_CELLS * self.cell_metres, tiles[first : first + _TILES_AT_ONCE])
+            cells = np.empty((len(points), 2), np.int32)
+            _place(cells, points, self.corner, self.cell_metres, self._shape)
+            yield cells, points[:, 2].astype(np.float32)
 
     def _odd_cells(self, metres: float) -> int:
         return max(int(metres / self.cell_metres) | 1, 3)

@@ -50,7 +50,9 @@ class PointMap:
     def points(self, voxel_metres: float = 0.0, tiles: Array | slice = np.s_[:]) -> Array:
         """(N, 3) float64 points of these tiles: all, or about one for each voxel of the given size, up to a metre."""
         starts, ends = self._spans(voxel_metres, tiles)
-        return self.local[_ranges(starts, ends)] + np.repeat(self.origins[tiles], ends - starts, axis=0)
+        points = np.empty(((ends - starts).sum(), 3))
+        _gather(points, self.local, self.origins[tiles], np.column_stack([starts, ends]))
+        return points
 
     def thinned(self, most_points: int) -> Array:
         """The points of the finest voxels that give no more than this, or else of the coarsest."""
@@ -92,6 +94,16 @@ class PointMap:
             sums[exists] += weighted[found[exists]]
             weights[exists] += counts[found[exists]]
         return np.minimum(spacing, _SPARSER_THAN_AROUND * np.exp(sums / weights))
+
+
+@compiled
+def _gather(points: Array, local: Array, origins: Array, spans: Array) -> None:
+    count = 0
+    for tile in range(len(spans)):
+        for point in local[spans[tile, 0] : spans[tile, 1]]:
+            for axis in range(3):
+                points[count, axis] = origins[tile, axis] + point[axis]
+            count += 1
 
 
 def _ranges(starts: Array, ends: Array) -> Array:

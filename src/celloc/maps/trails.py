@@ -6,13 +6,13 @@ of a body, over smooth ground that was scanned all the same, is left out of the 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import lru_cache, partial
 from weakref import WeakKeyDictionary, proxy
 
 import cv2
 import numpy as np
 
-from celloc.arrays import Array
+from celloc.arrays import Array, compiled
 from celloc.maps.height_grid import GROUND_ROUGHNESS_METRES, HeightGrid
 from celloc.maps.point_map import PointMap
 
@@ -22,8 +22,8 @@ _BELOW_METRES = 0.9
 # Trails are found once for all cameras in a square, as far as they might see them.
 _SQUARE_METRES = 16.0
 _SURROUNDINGS_METRES = 64.0
-_SQUARES_KEPT = 4
-_TILES_AT_ONCE = 32
+_SQUARES_KEPT = 32
+_MASKS_KEPT = 2
 _CELL_SPACINGS = 2.0
 _CELL_METRES = (0.1, 0.5)
 _BODY_METRES = (0.3, 1.8)
@@ -53,31 +53,38 @@ _MOVERS = (
 @dataclass(frozen=True, eq=False)
 class _Trail:
     point_map: PointMap
-    grid: HeightGrid
+    corner: Array
+    cell_metres: float
+    ground: Array
+    """Its height in each cell of a grid from that corner."""
     footprint: Array
-    """Whether each cell of the grid is under it."""
+    """Whether each of those cells is under the trail."""
     height: float
 
     def holds(self, position: Array) -> bool:
-        row, column = self.grid.cells(position[None])[0]
-        reach = round(_REACH_METRES / self.grid.cell_metres)
-        near = self.footprint[row - reach : row + reach + 1, column - reach : column + reach + 1]
-        return bool(near.any()) and position[2] - self.grid.ground[row, column] < self.height + _BELOW_METRES
+        cell = ((position[:2] - self.corner) // self.cell_metres).astype(int)
+        reach = round(_REACH_METRES / self.cell_metres)
+        near = tuple(map(slice, np.maximum(cell - reach, 0), np.maximum(cell + reach + 1, 0)))
+        ground = self.ground[tuple(np.clip(cell, 0, np.subtract(self.ground.shape, 1)))]
+        return bool(self.footprint[near].any()) and position[2] - ground < self.height + _BELOW_METRES
 
-    @cached_property
     def points(self) -> Array:
         """Whether each point of the map belongs to it."""
-        corners = self.grid.corner + self.grid.cell_metres * np.argwhere(self.footprint)
-        tiles = self.point_map.tiles_over(corners.min(axis=0), corners.max(axis=0) + self.grid.cell_metres)
-        belongs = np.zeros(len(self.point_map), bool)
-        for first in range(0, len(tiles), _TILES_AT_ONCE):
-            some = tiles[first : first + _TILES_AT_ONCE]
-            points = self.point_map.points(tiles=some)
-            cells = tuple(self.grid.cells(points).T)
-            heights = points[:, 2] - self.grid.ground[cells]
-            inside = self.footprint[cells] & (heights > GROUND_ROUGHNESS_METRES) & (heights < self.height)
-            belongs[self.point_map.indices(tiles=some)] = inside
+        point_map = self.point_map
+        tiles = point_map.tiles_over(self.corner, self.corner + np.multiply(self.footprint.shape, self.cell_metres))
+        origins = point_map.origins[tiles] - np.append(self.corner, 0)
+        spans = np.column_stack([point_map.starts[tiles], point_map.starts[tiles + 1]])
+        belongs = np.zeros(len(point_map), bool)
+        _mark(belongs, point_map.local, origins, spans, self.cell_metres, self.ground, self.footprint, self.height)
         return belongs
+
+
+class _Trails:
+    """Those of one map, found as they are asked for."""
+
+    def __init__(self, point_map: PointMap) -> None:
+        self.near = lru_cache(_SQUARES_KEPT)(partial(_trails_near, proxy(point_map)))
+        self.points_of = lru_cache(_MASKS_KEPT)(_Trail.points)
 
 
 _FOUND: WeakKeyDictionary = WeakKeyDictionary()
@@ -88,9 +95,10 @@ def trail_around(point_map: PointMap, position: Array) -> Array | None:
     if not _has_points_beside(point_map, position):
         return None
     if point_map not in _FOUND:
-        _FOUND[point_map] = lru_cache(_SQUARES_KEPT)(partial(_trails_near, proxy(point_map)))
-    trails = _FOUND[point_map](*(position[:2] // _SQUARE_METRES))
-    return next((trail.points for trail in trails if trail.holds(position)), None)
+        _FOUND[point_map] = _Trails(point_map)
+    trails = _FOUND[point_map]
+    near = trails.near(*(position[:2] // _SQUARE_METRES))
+    return next((trails.points_of(trail) for trail in near if trail.holds(position)), None)
 
 
 def _has_points_beside(point_map: PointMap, position: Array) -> bool:
@@ -105,15 +113,18 @@ def _trails_near(point_map: PointMap, column: float, row: float) -> list[_Trail]
     tiles = point_map.tiles_over(centre - _SURROUNDINGS_METRES, centre + _SURROUNDINGS_METRES)
     spacing = np.exp(np.average(np.log(point_map.spacing[tiles]), weights=np.diff(point_map.starts)[tiles]))
     cell_metres = float(np.clip(_CELL_SPACINGS * spacing, *_CELL_METRES))
-    grid = HeightGrid(point_map.points(0.7 * cell_metres, tiles), cell_metres, margin_metres=_SQUARE_METRES / 4)
-    return [
-        _Trail(point_map, grid, footprint, mover.greatest_height)
-        for mover in _MOVERS
-        for footprint in _footprints(grid, mover)
-    ]
+    grid = HeightGrid(point_map, tiles, cell_metres)
+    trails = []
+    for mover in _MOVERS:
+        for box, footprint in _footprints(grid, mover):
+            corner = grid.corner + cell_metres * np.array([side.start for side in box])
+            ground = grid.ground[box].copy()
+            trails.append(_Trail(point_map, corner, cell_metres, ground, footprint, mover.greatest_height))
+    return trails
 
 
-def _footprints(grid: HeightGrid, mover: _Mover) -> Iterator[Array]:
+def _footprints(grid: HeightGrid, mover: _Mover) -> Iterator[tuple[tuple[slice, slice], Array]]:
+    """For each trail, a box of the grid, and which of its cells are under the trail."""
     filled = grid.filled_layers(*_BODY_METRES)
     is_open = grid.is_ground & (filled == 0)
     # A wall fills all three layers at that height; a ceiling fills two at most.
@@ -133,9 +144,7 @@ def _footprints(grid: HeightGrid, mover: _Mover) -> Iterator[Array]:
         ring = cv2.dilate(fringed, grid.disc(mover.least_width)) > fringed
         stands_free = ring.any() and is_open[box][ring].mean() > _OPEN_SHARE
         if stands_free and is_taller[box][band > 0].mean() < 0.5 and _is_long(band, grid.cell_metres, mover):
-            footprint = np.zeros(labels.shape, bool)
-            footprint[box] = fringed
-            yield footprint
+            yield box, fringed.view(bool)
 
 
 def _is_long(band: Array, cell_metres: float, mover: _Mover) -> bool:
@@ -143,3 +152,22 @@ def _is_long(band: Array, cell_metres: float, mover: _Mover) -> bool:
     width = 4 * cell_metres * (cv2.distanceTransform(band, cv2.DIST_L2, 3)[band > 0].mean() - 0.5)
     length = cell_metres**2 * np.count_nonzero(band) / width
     return length > max(mover.least_length, _LEAST_LENGTH_WIDTHS * width)
+
+
+@compiled
+def _mark(
+    belongs: Array,
+    local: Array,
+    origins: Array,
+    spans: Array,
+    cell_metres: float,
+    ground: Array,
+    footprint: Array,
+    height: float,
+) -> None:
+    for tile in range(len(spans)):
+        for i in range(spans[tile, 0], spans[tile, 1]):
+            x = (origins[tile, 0] + local[i, 0]) / cell_metres
+            y = (origins[tile, 1] + local[i, 1]) / cell_metres
+            if 0 <= x < footprint.shape[0] and 0 <= y < footprint.shape[1] and footprint[int(x), int(y)]:
+                belongs[i] = GROUND_ROUGHNESS_METRES < origins[tile, 2] + local[i, 2] - ground[int(x), int(y)] < height

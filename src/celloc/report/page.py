@@ -8,7 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 
 from celloc.arrays import Array
@@ -46,6 +45,8 @@ class About:
 
 def write_page(path: Path, results: Results, footage: Footage, point_map: PointMap, about: About) -> None:
     """`point_map` is the one seen from above."""
+    import jinja2  # Not before the first pose.
+
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).with_name("assets")),
         autoescape=True,

@@ -4,6 +4,7 @@ from celloc.formats.parts import Address
 from celloc.formats.read import read_map
 from celloc.localizer import Localizer, guess_covariance
 from celloc.methods.checkpoint import load_model
+from celloc.methods.threads import at_once
 from celloc.runs.recording import CalibratedRecording
 from celloc.runs.settings import CommonSettings
 from celloc.runs.start import check_upright
@@ -21,7 +22,6 @@ class Inputs(CalibratedRecording):
 
     def localizer(self) -> Localizer:
         settings = self.settings
-        model = load_model(settings.model).on_device(settings.device)
-        point_map = read_map(settings.map)
+        model, point_map = at_once(lambda: load_model(settings.model), lambda: read_map(settings.map))
         check_upright(settings.init, point_map)
         return Localizer(point_map, self.camera, model, settings.device, settings.seed)

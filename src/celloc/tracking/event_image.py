@@ -10,6 +10,7 @@ import numpy as np
 from celloc.arrays import Array, compiled
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
+from celloc.geometry.resampling import smoothly
 
 _MAX_VIEW_PIXELS = 640 * 480
 _MAX_EVENTS = 120_000
@@ -46,17 +47,8 @@ def optics_of(camera: Camera) -> Optics:
     on_sensor = camera.project(grid_rays)
     inside: Array = np.asarray(((on_sensor >= 0) & (on_sensor < [camera.width, camera.height])).all(axis=-1))
     seen = cv2.resize(inside.astype(np.uint8), (view.width, view.height), interpolation=cv2.INTER_NEAREST)
-    return Optics(view, _sensor_rays(camera), grid_rays.astype(np.float32), seen)
-
-
-def _sensor_rays(camera: Camera) -> Array:
-    """Undistorting every pixel takes a third of a second, and a lens is smooth: so solve a grid, and interpolate."""
-    step = 4
-    columns, rows = (math.ceil(side / step) + 2 for side in (camera.width, camera.height))
-    coarse = camera.cropped(-step, -step, columns * step, rows * step).resized(columns, rows)
-    rays = coarse.rays(coarse.pixel_grid())[..., :2].astype(np.float32)
-    fine = cv2.resize(rays, None, fx=step, fy=step, interpolation=cv2.INTER_LINEAR)
-    return np.ascontiguousarray(fine[step : step + camera.height, step : step + camera.width])
+    sensor_rays = smoothly(lambda pixels: camera.rays(pixels)[..., :2], camera)
+    return Optics(view, sensor_rays, grid_rays.astype(np.float32), seen)
 
 
 def event_image(events: Events, optics: Optics, t_us: int, velocity: Array, inverse_depth: Array) -> Array:

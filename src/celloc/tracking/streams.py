@@ -105,11 +105,12 @@ class Timeline:
         """Into new arrays, so that the views that a match is working on stay as they are."""
         held = self._rows(0, len(self))
         capacity = 3 * (len(self) + room) // 2
-        self._storage = [np.empty((capacity, *column.shape[1:]), column.dtype) for column in held]
-        self._start = 0
-        self._stop = len(held[0])
-        for stored, column in zip(self._storage, held, strict=True):
-            stored[: self._stop] = column
+        self._start, self._stop = 0, len(self)
+        self._storage = []
+        # Each old column is let go of before the next is copied.
+        while held:
+            self._storage.append(np.empty((capacity, *held[0].shape[1:]), held[0].dtype))
+            self._storage[-1][: self._stop] = held.pop(0)
 
 
 class Streams:

@@ -122,7 +122,9 @@ class Track:
         prospect = Prospect(now.T_map_camera, now.covariance, self._depth, self.confirmed, following, lost)
         if not (self._plan.is_due(self.t_us, prospect) and self._has_fresh_events()):
             return None
-        request = self._plan.request(self._streams.events_between(self.t_us - WINDOW_US, self.t_us), prospect)
+        # A view would keep all the stream's events in memory for as long as the match runs.
+        window = self._streams.events_between(self.t_us - WINDOW_US, self.t_us).copy()
+        request = self._plan.request(window, prospect)
         if request:
             self._matching.expect()
         return request

@@ -28,6 +28,8 @@ from celloc.geometry.trajectory import Trajectory
 
 _DEPTH = 3
 _CHUNK_CACHE_BYTES = 1 << 23
+# Events are read in order, so a few chunks of each column are enough.
+_CHUNKS_CACHED = 13
 _MAX_MEMBERS = 256
 _TO_LEFT_CAMERA = "calib/T_to_prophesee_left"
 _M3ED_LIDAR = f"ouster/{_TO_LEFT_CAMERA}"
@@ -36,7 +38,7 @@ _PROPHESEE_ECF = 36559
 
 def parts(address: Address, kind: Kind | None) -> list[Part]:
     with decoding("HDF5"):
-        file = h5py.File(address.path, "r", rdcc_nbytes=_CHUNK_CACHE_BYTES)
+        file = h5py.File(address.path, "r", rdcc_nbytes=_CHUNK_CACHE_BYTES, rdcc_nslots=_CHUNKS_CACHED)
         return [part for group in _groups(file, _DEPTH) for part in _parts_of(group, address)]
 
 

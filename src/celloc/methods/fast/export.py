@@ -7,6 +7,7 @@ from copy import deepcopy
 
 import onnx
 import torch
+from onnx.helper import make_node, make_tensor
 from torch import nn
 
 from celloc.arrays import Array
@@ -25,12 +26,30 @@ def weightless_graph(module: nn.Module, images: Sequence[Array] = ()) -> bytes:
         from celloc.methods.fast.quantization import quantized
 
         model = quantized(model, images) or model
+    _softplus_in_double(model.graph)
     stored = module.state_dict()
     for weight in model.graph.initializer:
         if weight.name in stored:
             onnx.external_data_helper.set_external_data(weight, location=weight.name)
             weight.ClearField("raw_data")
     return model.SerializeToString()
+
+
+def _softplus_in_double(graph: onnx.GraphProto) -> None:
+    """ONNX Runtime's own rounds otherwise where one thread's share ends, so the threads would change the poses."""
+    for node in [node for node in graph.node if node.op_type == "Softplus"]:
+        logits, odds, one, sums, logs = (f"{node.name}/{name}" for name in ("logits", "odds", "one", "sums", "logs"))
+        graph.initializer.append(make_tensor(one, onnx.TensorProto.DOUBLE, [], [1.0]))
+        graph.node.extend(
+            [
+                make_node("Cast", node.input, [logits], to=onnx.TensorProto.DOUBLE),
+                make_node("Exp", [logits], [odds]),
+                make_node("Add", [odds, one], [sums]),
+                make_node("Log", [sums], [logs]),
+                make_node("Cast", [logs], node.output, to=onnx.TensorProto.FLOAT),
+            ]
+        )
+        graph.node.remove(node)
 
 
 def _traced(module: nn.Module) -> onnx.ModelProto:

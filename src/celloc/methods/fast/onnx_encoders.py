@@ -1,6 +1,7 @@
 """The network on ONNX Runtime, which needs no PyTorch."""
 
 import os
+from contextlib import suppress
 from functools import cache, partial
 
 import numpy as np
@@ -55,18 +56,30 @@ def new_session(graph: bytes, weights: dict[str, Array], threads: int = 1) -> on
     options.intra_op_num_threads = threads
     # A thread that spins while it waits takes the core from the one that it waits for.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # Its own pool of memory would only grow, where malloc's is shared with the rest of a query.
-    options.enable_cpu_mem_arena = False
+    _register_memory_pool()
+    options.add_session_config_entry("session.use_env_allocators", "1")
+    options.enable_mem_pattern = False
     names = [name for name in weights if _is_external(name, graph)]
     values = [onnxruntime.OrtValue.ortvalue_from_numpy(weights[name]) for name in names]
     options.add_external_initializers(names, values)
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
+@cache
+def _register_memory_pool() -> None:
+    """One for all sessions: a pool for each would take three times the memory, and malloc leaves holes."""
+    cpu = onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    )
+    # The program may have registered its own.
+    with suppress(RuntimeError):
+        onnxruntime.create_and_register_allocator(cpu, onnxruntime.OrtArenaCfg({}))
+
+
 def _keep_images_on_the_heap() -> None:
     """Once glibc has freed a block of this size, it reuses smaller ones, and no longer maps each afresh (mallopt(3)).
 
-    A query makes 50 MB of images, whose page faults would take a fifth of its time.
+    A query makes 30 MB of images, whose page faults would take a tenth of its time.
     """
     np.empty(_LARGEST_REUSED_BYTES, np.uint8)
 

@@ -22,8 +22,9 @@ _AMPLE_LEAD = 0.2
 _LOG_SCORE_NOISE = 0.08
 _LEAD_IF_ALL_MEET = 0.05
 _AFTER_ONE_NARROW_MATCH = {"wide": 0.0, "wide_score": 0.0, "lead": _AMPLE_LEAD, "log_disagreement": 0.0}
-# Twins are looked for as far as a guess that is five times worse than its stated bounds could be off.
-_TWIN_REACH_IN_SIGMAS = 5 * math.sqrt(3)
+# Twins are looked for as far as a guess that is five times worse than its stated bounds could be off: a bound is
+# √3 sigmas, and a corner of the bounds is √3 times as far.
+_TWIN_REACH_IN_SIGMAS = 5 * 3
 
 
 @dataclass(frozen=True, eq=False)

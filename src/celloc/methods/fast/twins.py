@@ -9,7 +9,7 @@ import numpy as np
 from celloc.arrays import Array, compiled
 from celloc.maps.point_map import LEVEL_VOXELS, TILE_METRES, PointMap
 
-_VOTERS = 32
+_VOTERS = 64
 _CELL_IN_WRONG_METRES = 0.45
 _MAX_REACH_CELLS = 24
 # Nearly all voters have a twin at such a shift. At half of it many have none, or it is only a way along a surface.
@@ -29,7 +29,7 @@ def twin_shift(
     voters = points_map[rng.permutation(len(points_map))[:_VOTERS]]
     tiles = point_map.tiles_over(voters[:, :2].min(axis=0) - reach * cell, voters[:, :2].max(axis=0) + reach * cell)
     spans = np.column_stack([point_map.starts[tiles], point_map.level_ends[tiles, level]])
-    ballots = np.zeros((2 * reach + 1,) * 3, np.uint32)
+    ballots = np.zeros((2 * reach + 1,) * 3, np.uint64)
     origins = point_map.origins[tiles]
     _snap(voters, point_map.local, origins, spans)
     _vote(ballots, voters, point_map.local, origins, spans, cell)
@@ -68,7 +68,7 @@ def _vote(ballots: Array, voters: Array, local: Array, origins: Array, spans: Ar
     side = len(ballots)
     reach = side // 2 * cell
     for voter in range(len(voters)):
-        bit = np.uint32(1) << np.uint32(voter)
+        bit = np.uint64(1) << np.uint64(voter)
         for tile in range(len(origins)):
             # From the corner of the voter's box to the tile's.
             dx = origins[tile, 0] - voters[voter, 0] + reach
