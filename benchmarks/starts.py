@@ -164,7 +164,7 @@ def indexed(localizer: celloc.Localizer, name: str) -> None:
     wall = time.perf_counter()
     core = time.process_time()
     search = MapSearch(localizer, np.eye(3))
-    places = finish(search.prepare(Region()))
+    places = finish(search.prepare(Region(well_scanned=True)))
     size = search.index().path.stat().st_size / 1e6
     spent = f"{time.perf_counter() - wall:.0f} s ({time.process_time() - core:.0f} s of one core)"
     print(f"{name}: {len(places)} places, {size:.1f} MB, indexed or loaded in {spent}", flush=True)

@@ -26,7 +26,12 @@ _HEADROOM_LAYERS = range(2, 7)
 _EYE_LAYER = round(EYE_METRES / _LAYER_METRES)
 _STOREY_LAYERS = 8
 _THICKEST_FLOOR_LAYERS = 3
+# A floor's voxel holds this many points; or in a coarser map, this share of what its fuller voxels hold.
 _LEAST_POINTS_IN_A_FLOOR_VOXEL = 5
+_LEAST_SHARE_OF_A_FULL_VOXEL = 0.45
+_FULL_VOXEL_QUANTILE = 0.95
+_DENSITY_COLUMNS = 9
+_DENSITY_SPACING_METRES = 0.125
 # Of the 5x5 columns around a piece of floor, this many must be floor too: table tops and car roofs are smaller.
 _PATCH_COLUMNS = 5
 _LEAST_FLOOR_IN_A_PATCH = 12
@@ -46,6 +51,8 @@ class Place:
     y: float
     z: float
     spacing: float
+    density: float = 0.0
+    """The map's points on a square metre of the floor around it. They are densest where the LiDAR passed."""
 
     @property
     def block(self) -> Block:
@@ -66,6 +73,8 @@ class Ground:
         self._point_map = point_map
         self._level = level
         self._tile_centres = (point_map.origins + TILE_METRES / 2) @ level.T
+        # One more above, for headroom. A tile of a map that had to be levelled may reach into the next on either side.
+        self._slabs_of_a_tile = np.arange(2) if np.array_equal(level, np.eye(3)) else np.arange(-1, 3)
         self.known: dict[Block, list[Place]] = {}
         """The blocks whose places have been found. An index keeps them with its panoramas."""
         reach = _BLIND_COLUMNS * COLUMN_METRES
@@ -89,7 +98,7 @@ class Ground:
 
     def _find_places(self, block: Block) -> list[Place]:
         corner = np.array(block) * BLOCK_METRES - _MARGIN_COLUMNS * COLUMN_METRES
-        counts, heights = self._voxel_counts(corner)
+        counts, heights = self._voxel_counts(corner, _POINT_SPACING_METRES)
         occupied = counts > 0
         floor = _seen_floors(counts)
         layers = np.flatnonzero(floor.any(axis=(0, 1)))
@@ -102,23 +111,34 @@ class Ground:
         sight = np.empty((len(spots), _SIGHT_RAYS))
         _lines_of_sight(sight, spots, occupied)
         spacings = 2 ** np.searchsorted(_SIGHT_LIMITS_METRES, COLUMN_METRES * np.quantile(sight, 0.7, axis=1))
+        densities = self._floor_densities(corner, floor)
         places = []
         for (i, j, layer), columns in _thinned(spots, spacings):
             x, y = corner + (np.array([i, j]) + 0.5) * COLUMN_METRES
-            places.append(Place(float(x), float(y), float(heights[layer]), columns * COLUMN_METRES))
+            z = float(heights[layer])
+            places.append(Place(float(x), float(y), z, columns * COLUMN_METRES, float(densities[i, j])))
         return places
 
-    def _voxel_counts(self, corner: Array) -> tuple[Array, Array]:
+    def _floor_densities(self, corner: Array, floor: Array) -> Array:
+        """For each column, the mean over the floors around it."""
+        counts, _ = self._voxel_counts(corner, _DENSITY_SPACING_METRES)
+        on_floors = counts * (floor | np.roll(floor, 1, axis=2) | np.roll(floor, -1, axis=2))
+        points, columns = (
+            cv2.blur(each.sum(axis=2).astype(np.float32), (_DENSITY_COLUMNS,) * 2) for each in (on_floors, floor)
+        )
+        return points / np.maximum(columns, 1e-3) / COLUMN_METRES**2
+
+    def _voxel_counts(self, corner: Array, point_spacing: float) -> tuple[Array, Array]:
         """The points in each (x, y, layer) voxel, and each layer's height. Empty spans of height are cut short."""
         side = _BLOCK_COLUMNS + 2 * _MARGIN_COLUMNS
         half = side * COLUMN_METRES / 2
         near = (np.abs(self._tile_centres[:, :2] - corner - half) < half + TILE_METRES / 2).all(axis=1)
-        points = self._point_map.points(_POINT_SPACING_METRES, np.flatnonzero(near)) @ self._level.T
+        points = self._point_map.points(point_spacing, np.flatnonzero(near)) @ self._level.T
         columns = np.floor((points[:, :2] - corner) / COLUMN_METRES).astype(np.int64)
         inside = ((columns >= 0) & (columns < side)).all(axis=1)
         slabs, layers = np.divmod(np.floor(points[inside, 2] / _LAYER_METRES).astype(np.int64), _LAYERS_IN_A_TILE)
-        used = np.unique(slabs)
-        kept = np.union1d(used, used + 1)
+        used = np.unique(np.floor(self._tile_centres[near, 2] / TILE_METRES).astype(np.int64))
+        kept = np.unique(used[:, None] + self._slabs_of_a_tile)
         shape = (side, side, len(kept) * _LAYERS_IN_A_TILE)
         voxels = np.ravel_multi_index(
             (*columns[inside].T, np.searchsorted(kept, slabs) * _LAYERS_IN_A_TILE + layers), shape
@@ -131,7 +151,8 @@ class Ground:
 def _seen_floors(counts: Array) -> Array:
     """The voxels that can be stood on: wide, thin, well-scanned surfaces with room above them."""
     occupied = counts > 0
-    tops = counts >= _LEAST_POINTS_IN_A_FLOOR_VOXEL
+    full = np.quantile(counts[occupied], _FULL_VOXEL_QUANTILE) if occupied.any() else 0
+    tops = counts >= min(_LEAST_POINTS_IN_A_FLOOR_VOXEL, max(_LEAST_SHARE_OF_A_FULL_VOXEL * full, 2))
     for layers in _HEADROOM_LAYERS:
         tops[..., :-layers] &= ~occupied[..., layers:]
     # Crowns and hedges have tops too, but they are thick.

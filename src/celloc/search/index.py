@@ -20,9 +20,9 @@ from celloc.search.region import Region
 from celloc.search.vocabulary import WORDS, learn_vocabulary
 
 # Raise it whenever places or panoramas are made differently.
-_FORMAT = 1
-_SAMPLE_VIEWS = 32
-_POINTS_IN_A_SAMPLE_VIEW = 250
+_FORMAT = 2
+_SAMPLE_VIEWS = 48
+_POINTS_IN_A_SAMPLE_VIEW = 160
 # Fewer new panoramas than this are made again more quickly than a large index is written.
 _WORTH_SAVING = 100
 

@@ -19,7 +19,7 @@ from celloc.search.ground import Place
 from celloc.search.tilt import Tilt
 from celloc.search.vocabulary import nearest_words
 
-LANDMARK = np.dtype([("offset", np.float16, 3), ("weight", np.float16), ("word", np.uint16)])
+LANDMARK = np.dtype([("offset", np.float16, 3), ("word", np.uint16)])
 """A panorama is an array of these. The offset is from the place's eye, in level axes."""
 
 VIEW_PIXELS = 40_000
@@ -70,7 +70,7 @@ class Surveyor:
             return None
         # With no events to tell how sharp a descriptor is, its length stands in.
         any_contrast = np.eye(features.descriptors[COARSE].shape[1], dtype=np.float32)
-        return features.select(COARSE, count, any_contrast, np.random.default_rng(0))
+        return features.spread(COARSE, count, any_contrast)
 
     def panorama(self, place: Place, vocabulary: Array) -> Array:
         parts = [np.zeros(0, LANDMARK)]
@@ -78,7 +78,6 @@ class Surveyor:
             if keypoints := self.keypoints(place, heading, POINTS_IN_A_VIEW):
                 landmarks = np.empty(len(keypoints.points), LANDMARK)
                 landmarks["offset"] = keypoints.points @ self.tilt.rotation(heading).T
-                landmarks["weight"] = keypoints.weights
                 landmarks["word"] = nearest_words(keypoints.descriptors, vocabulary)
                 parts.append(landmarks)
         return np.concatenate(parts)

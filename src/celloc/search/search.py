@@ -93,7 +93,7 @@ class MapSearch:
 
         A search may find one of two rooms alike and miss the other. The map's own shape is far more certain to find it.
         """
-        places = yield from region.places(self._ground)
+        places = yield from replace(region, well_scanned=False).places(self._ground)
         query = self._query(window)
         try:
             rendered = query.render(self._half_size, known.T_map_camera)

@@ -25,8 +25,7 @@ ROUGH_STEPS = 3
 FINE_STEPS = 5
 """Positions that are scored across a place."""
 
-_SHARPENING = np.float32(1.6)
-_SURROUNDING_STEPS = 3.0
+_SURROUNDING_STEPS = 2.0
 # Smaller weights would lead to subnormal numbers, which are slow.
 _NEGLIGIBLE_NATS = 15
 _HEIGHT_STEP_LIMITS_METRES = (0.4, 0.7)
@@ -35,12 +34,11 @@ _STEP = math.radians(1.5)
 _PITCH_REACH = math.radians(14)
 _MOST_PITCHES = 64
 _PITCH_SIGMA = math.radians(25)
-# Scores and weights are small whole numbers, so that their sums fit 16 bits.
-_UNITS_IN_A_SCORE = 8
-_HEAVIEST_WEIGHT = 6
+# Scores are small whole numbers, so that their sums fit 16 bits.
+_UNITS_IN_A_SCORE = 16
 _PRIOR_UNITS = 256
-# A view with few landmarks scores well by chance, so each counts as having this much more weight that scores nothing.
-_IDLE_WEIGHT = 60.0
+# A view with few landmarks scores well by chance, so each counts as having this many more that score nothing.
+_IDLE_LANDMARKS = 20
 
 
 class Votes(NamedTuple):
@@ -65,12 +63,12 @@ class WordTables:
         margin = round(_PITCH_REACH / self._step)
         self._lowest = int(rows[0]) - margin
         seen = cv2.remap(features, cells[..., 0], cells[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        logits = (_SHARPENING * vocabulary @ seen[inside].T)[:, None]
+        logits = (vocabulary @ seen[inside].T)[:, None]
         scores = np.zeros((len(vocabulary), *inside.shape), np.float32)
         scores[:, inside] = robust_scores(logits, np.zeros((len(logits), 2)), sigma=math.inf)[:, 0]
         # Wherever there are events, many words fit loosely. Only what stands out from its surroundings tells a place.
         surroundings = _blurred(scores) / np.maximum(_blurred(inside.astype(np.float32)), 1e-3)
-        units = np.rint(_UNITS_IN_A_SCORE * (scores - surroundings) * inside).astype(np.int8)
+        units = np.rint(_UNITS_IN_A_SCORE * (scores - surroundings) * inside).clip(-128, 127).astype(np.int8)
         self._tables = np.pad(units, ((0, 0), (0, 0), (margin, margin)))
         self._pitches = np.arange(margin, -margin - 1, -1) * self._step
         self._pitch_prior = np.rint(_PRIOR_UNITS * np.exp(-0.5 * (self._pitches / _PITCH_SIGMA) ** 2)).astype(np.int32)
@@ -82,13 +80,11 @@ class WordTables:
         elevations = np.arctan(points[..., 2] / np.sqrt(points[..., 0] ** 2 + points[..., 1] ** 2 + 1e-6))
         first_headings = (azimuths - self._leftmost) % self._headings
         rows = np.rint(elevations / self._step).astype(np.int32) - self._lowest
-        weights = panorama["weight"].astype(np.float32)
-        weights = np.ceil(_HEAVIEST_WEIGHT * weights / weights.max(initial=1e-6)).astype(np.int16)
 
         scores = np.empty((len(shifts), self._headings), np.float32)
         pitches = np.empty(scores.shape, np.uint8)
         words = np.ascontiguousarray(panorama["word"])
-        _vote(scores, pitches, first_headings, rows, words, weights, self._tables, self._pitch_prior)
+        _vote(scores, pitches, first_headings, rows, words, self._tables, self._pitch_prior)
 
         best_shifts = scores.argmax(axis=0)
         in_sectors = scores.max(axis=0).reshape(_SECTORS, -1)
@@ -147,11 +143,10 @@ def _vote(
     first_headings: Array,
     landmark_rows: Array,
     words: Array,
-    weights: Array,
     tables: Array,
     pitch_prior: Array,
 ) -> None:
-    """For each position and heading, the best weighted mean over the pitches, and which pitch that is."""
+    """For each position and heading, the best mean over the pitches, and which pitch that is."""
     headings = scores.shape[1]
     _, columns, rows = tables.shape
     # The headings run on past the full circle, and are folded back afterwards.
@@ -164,7 +159,6 @@ def _vote(
         for i in range(len(words)):
             first = first_headings[position, i]
             row = landmark_rows[position, i]
-            weight = weights[i]
             if not 0 <= row < rows:
                 continue
             # The whole table is added as one run, shifted by the row: what spills over meets only its empty margins.
@@ -172,9 +166,11 @@ def _vote(
             source = np.uint64(words[i] * columns * rows)
             target = np.uint64((first + 1) * rows - row + len(pitch_prior) // 2)
             for cell in range(np.uint64(columns * rows - len(pitch_prior) // 2)):
-                sums[target + cell] += weight * values[source + cell]
-            for column in range(columns):
-                in_view[np.uint64(first + column)] += weight
+                sums[target + cell] += values[source + cell]
+            in_view[first] += 1
+            in_view[first + columns] -= 1
+        for i in range(1, len(in_view)):
+            in_view[i] += in_view[i - 1]
         for i in range((columns + 1) * rows):
             sums[i] += sums[headings * rows + i]
         for i in range(columns):
@@ -185,5 +181,5 @@ def _vote(
             for pitch in range(np.uint64(len(pitch_prior))):
                 total = sums[np.uint64((heading + 1) * rows) + pitch] * pitch_prior[pitch]
                 best = max(best, np.int32(total * _MOST_PITCHES + np.int32(pitch)))
-            scores[position, heading] = best // _MOST_PITCHES / (in_view[heading] + _IDLE_WEIGHT)
+            scores[position, heading] = best // _MOST_PITCHES / (in_view[heading] + _IDLE_LANDMARKS)
             pitches[position, heading] = best % _MOST_PITCHES

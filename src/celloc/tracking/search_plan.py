@@ -1,7 +1,7 @@
 """Where and when a finder searches: first where the camera should be, then ever more widely and more rarely."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -32,6 +32,10 @@ class SearchPlan:
     attempts_nearby: int = 1
 
     def region(self, attempt: int, t_us: int) -> Region:
+        is_thorough = attempt >= _QUICK_ATTEMPTS - 1 and attempt % 3 == 0
+        return replace(self._extent(attempt, t_us), well_scanned=not is_thorough)
+
+    def _extent(self, attempt: int, t_us: int) -> Region:
         x = self.expected.x
         y = self.expected.y
         radius = self.expected.radius

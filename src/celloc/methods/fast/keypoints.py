@@ -1,5 +1,6 @@
 """Choosing the points of a rendering that a pose will rest on."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.geometry.camera import Camera
 from celloc.methods.fast.depth_input import cell_points
+from celloc.methods.fast.encoders import DEPTH_STRIDE
 
 # The power of a random number that divides each point's promise.
 _CHANCE_IN_THE_DRAW = 0.5
+_BLOCKS_FOR_A_POINT = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,19 +40,30 @@ class MapFeatures:
     weights: Array
 
     def select(self, level: int, count: int, contrast: Array, rng: np.random.Generator) -> Keypoints:
-        """The most promising points, with enough chance in the draw that they do not all lie on one thing.
-
-        A point on a bare wall fits anywhere, whatever its weight. So its promise also counts how quickly its logits
-        change from place to place, which the events' `feature_contrast` tells.
-        """
-        descriptors = self.descriptors[level]
-        sharpness = np.einsum("ij,ij->i", descriptors @ contrast, descriptors)[self.rows]
-        weights = self.weights[self.rows, level]
+        """The most promising points, with enough chance in the draw that they do not all lie on one thing."""
         luck = rng.standard_exponential(len(self.inverse_depth), np.float32)[self.usable] + 1e-9
-        promise = weights * sharpness / luck**_CHANCE_IN_THE_DRAW
-        chosen = np.sort(np.argpartition(-promise, min(count, len(promise) - 1))[:count])
+        promise = self._promise(level, contrast) / luck**_CHANCE_IN_THE_DRAW
+        return self._keypoints(level, np.sort(np.argpartition(-promise, min(count, len(promise) - 1))[:count]))
+
+    def spread(self, level: int, count: int, contrast: Array) -> Keypoints:
+        """At most one point from each block of the image. Neighbours fit a wrong place together, so they tell places
+        apart less well."""
+        ranked = np.argsort(-self._promise(level, contrast), kind="stable")
+        side = max(round(math.sqrt(len(self.inverse_depth) / count / _BLOCKS_FOR_A_POINT)), 1)
+        rows, columns = np.divmod(self.usable[ranked], self.view.width // DEPTH_STRIDE)
+        _, firsts = np.unique(rows // side * self.view.width + columns // side, return_index=True)
+        return self._keypoints(level, ranked[np.sort(firsts)[:count]])
+
+    def _promise(self, level: int, contrast: Array) -> Array:
+        """A point on a bare wall fits anywhere, whatever its weight. So its promise also counts how quickly its logits
+        change from place to place, which the events' `feature_contrast` tells."""
+        descriptors = self.descriptors[level]
+        return (self.weights[:, level] * np.einsum("ij,ij->i", descriptors @ contrast, descriptors))[self.rows]
+
+    def _keypoints(self, level: int, chosen: Array) -> Keypoints:
         points = cell_points(self.view, self.usable[chosen], self.inverse_depth)
-        return Keypoints(level, points, weights[chosen] + 1e-12, descriptors[self.rows[chosen]])
+        rows = self.rows[chosen]
+        return Keypoints(level, points, self.weights[rows, level] + 1e-12, self.descriptors[level][rows])
 
 
 def feature_contrast(features: Array) -> Array:

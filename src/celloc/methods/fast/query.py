@@ -15,7 +15,7 @@ from celloc.geometry.poses import invert, rotated_covariance
 from celloc.maps.point_map import PointMap
 from celloc.methods.base import NothingInView, Prior
 from celloc.methods.fast.cost_volume import CostVolume, correlate
-from celloc.methods.fast.encoders import DEPTH_STRIDE, STRIDES, Encoders
+from celloc.methods.fast.encoders import STRIDES, Encoders
 from celloc.methods.fast.inputs import EventInput, map_input
 from celloc.methods.fast.keypoints import Keypoints, MapFeatures, feature_contrast
 from celloc.methods.fast.motions import motion_pose, pose_motion
