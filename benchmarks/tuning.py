@@ -68,10 +68,10 @@ def main(
     model: str = "fast",
     scenes: tuple[str, ...] = ("plaza", "warehouse"),
     seeds: tuple[int, ...] = (70, 71, 72),
-    seconds: float = 20.0,
+    seconds: float = 10.0,
     width: int = 640,
-    queries: int = 100,
-    train: str = "--steps 500",
+    queries: int = 50,
+    train: str = "--steps 650",
 ) -> None:
     """Flags for celloc train go as --train='--steps 100'. A second run reuses the first passes and tuned models."""
     camera = DEFAULT_CAMERA.resized(width, width * 3 // 4)

@@ -31,6 +31,13 @@ def test_a_time_surface_holds_the_latest_event_of_each_polarity():
     assert np.allclose([latest[0, 2, 3], latest[1, 0, 1]], [0.75 * 255, 0.5 * 255], atol=0.51)
 
 
+def test_a_time_surface_with_a_lead_is_that_of_an_earlier_window():
+    events = Events([75_000, 99_000], [3, 1], [2, 0], [1, 0], end_us=100_000)
+    surfaces = time_surfaces(events, 4, 3, lead_us=5_000)
+    assert not surfaces[1].any()
+    assert np.array_equal(surfaces, time_surfaces(events.between(0, 95_000), 4, 3))
+
+
 def test_a_hot_pixel_saturates():
     hot = Events(np.arange(100_000), *np.zeros((3, 100_000), int))
     surfaces = time_surfaces(hot, 2, 2)

@@ -4,10 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 import celloc
-from celloc.geometry.poses import make_pose, offset_pose, pose_distance
+from celloc.geometry.poses import invert, make_pose, offset_pose, pose_distance, transform
 from celloc.methods.checkpoint import SHIPPED_MODEL
+from celloc.methods.fast.encoders import COARSE
+from celloc.methods.fast.query import encode_map
 from celloc.runs.intrinsics import refined_intrinsics
 from celloc.simulator.recording import DEFAULT_CAMERA, Recording, Scenario
 
@@ -162,3 +165,24 @@ def test_bad_arguments_are_named(recording, localizer):
         celloc.Localizer(recording.point_map, replace(recording.camera, width=100, height=100)).localize(events, guess)
     with pytest.raises(celloc.InputError, match="device"):
         celloc.Localizer(recording.point_map, recording.camera, device="abacus")
+
+
+def test_a_thinned_map_is_matched_in_a_smaller_view(recording, localizer):
+    events, guess, truth = query(recording)
+    _, firsts = np.unique(np.floor(recording.points / 0.15), axis=0, return_index=True)
+    thinned = celloc.Localizer(celloc.PointMap(recording.points[firsts]), recording.camera).localize(events, guess)
+    assert pose_distance(thinned.T_map_camera, truth)[0] < 0.15
+    assert thinned.matches.view.width < recording.camera.width < localizer.localize(events, guess).matches.view.width
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_map_that_ends_below_the_top_of_the_view_gives_points_on_it(recording, mirrored):
+    _, _, truth = query(recording)
+    view = recording.camera.undistorted().cropped(0, 6, 400, 288)
+    seen = transform(invert(truth), recording.points)
+    low = recording.points[(seen[:, 2] > 0) & (view.project(seen)[:, 1] > 150)]
+    model = celloc.load_model()
+    features = encode_map(model.encoders, model.settings, celloc.PointMap(low), view, truth, mirrored)
+    keypoints = features.spread(COARSE, 100, np.eye(model.settings.channels[1], dtype=np.float32))
+    assert len(features.weights) < 0.65 * len(features.inverse_depth)
+    assert np.median(KDTree(low).query(transform(truth, keypoints.points))[0]) < 0.05

@@ -9,6 +9,7 @@ import celloc
 from celloc.cli.main import NOTHING_TRUSTED, main
 from celloc.formats.poses.tum import write_tum
 from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert, moved, pose_distance
+from celloc.runs.recording import CalibratedRecording
 
 TRUE_MOUNT = moved(T_BODY_FORWARD_CAMERA, np.array([0.2, -0.2, 0.1, 0.1, -0.1, 0.1]))
 T_US = yard.times(120)
@@ -37,7 +38,10 @@ def test_a_rough_mount_and_a_second_clock_are_fitted_and_written_for_the_other_c
     assert metres < 0.01 and np.degrees(radians) < 0.1
     offset_s = yaml.safe_load((tmp_path / "mount.yaml").read_text())["time_offset_s"]
     assert offset_s == pytest.approx(OFFSET_US / 1e6, abs=0.002)
-    assert f"--extrinsic mount.yaml --time-offset {offset_s:.4f}" in capsys.readouterr().out
+    assert "--extrinsic mount.yaml" in capsys.readouterr().out
+    for given, shift_us in ((None, 0), (0.0, -OFFSET_US)):
+        read = CalibratedRecording("events.h5", "camera.yaml", "mount.yaml", given).poses("lidar.tum")
+        assert read.t_us - celloc.read_poses("mount.tum").t_us == pytest.approx(shift_us, abs=2000)
     poses = celloc.read_poses("mount.tum")
     assert pose_distance(poses.poses, yard.true_pose(poses.t_us))[0].max() < 0.02
     assert len(set(method.windows)) < 90

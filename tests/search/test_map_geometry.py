@@ -86,3 +86,21 @@ def test_a_tilt_is_read_back_from_the_way_up_at_any_heading(pitch, roll, heading
     tilt = Tilt.from_up(rotation[2])
     assert (tilt.pitch, tilt.roll) == pytest.approx((pitch, roll), abs=1e-9)
     assert np.arctan2(rotation[1, 2], rotation[0, 2]) == pytest.approx(heading, abs=1e-9)
+
+
+def test_a_map_that_is_thinned_to_40_cm_has_places_all_over():
+    points = yard()
+    _, firsts = np.unique(np.floor(points / 0.4 + 0.01), axis=0, return_index=True)
+    places = places_of(points[firsts])
+    assert all(stands_for(places, x, y) for x, y in np.random.default_rng(0).uniform(4, 26, (30, 2)))
+
+
+def test_a_large_map_is_first_searched_where_it_was_scanned_best():
+    ground = sheet((0, 0, 0), (150, 45, 0))
+    is_beside_the_route = ground[:, 1] < 15
+    kept = is_beside_the_route | (np.random.default_rng(0).random(len(ground)) < 0.2)
+    posts = [sheet((x, y, 0), (x + 0.3, y + 0.3, 3)) for x in range(2, 150, 10) for y in (1, 44)]
+    points = np.vstack([ground[kept], *posts])
+    first, whole = (places_of(points, Region(well_scanned=only)) for only in (True, False))
+    assert all(stands_for(first, x, 7) and stands_for(whole, x, 30) for x in range(5, 150, 10))
+    assert first[:, 1].max() < 20

@@ -1,5 +1,7 @@
 """Simulated events in a real map, with the shipped model or with no matches at all."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from celloc.methods.base import Method, NoPose
 from celloc.methods.judge import Judge
 from celloc.simulator.recording import DEFAULT_CAMERA, Recording, Scenario
 from celloc.simulator.sensor import EventSensor, SensorModel
+from celloc.tracking.keyframe import follow
 
 CAMERA = DEFAULT_CAMERA.resized(400, 300)
 KNOWN = (0.01, 0.1)
@@ -60,6 +63,34 @@ def test_odometry_alone_follows_the_camera_and_is_not_trusted(colonnade):
     assert metres.max() < 0.05 and degrees.max() < 1 and not trusted.any()
     before, after = colonnade.truth.at(estimates[0].t_us + np.array([-10_000, 10_000]))
     assert np.allclose(estimates[0].velocity, change_between(np.eye(4), invert(before) @ after) / 0.02, atol=0.2)
+
+
+def test_a_live_step_that_is_overdue_aligns_only_once(halting):
+    def alignments(step_us):
+        """Of a camera that jumps about, on a clock by which each of them takes this long."""
+        with patch("celloc.tracking.event_odometry.follow", wraps=follow) as following:
+            localizer = celloc.Localizer(halting.point_map, CAMERA, Matchless())
+            times = halting.query_times_us.tolist()
+            start = halting.truth.at(times[0]), times[0], KNOWN
+            now_us = times[0]
+
+            def clock_us():
+                return now_us + step_us * (following.call_count - before)
+
+            tracker = celloc.Tracker(localizer, *start, live=True, recover=False, clock_us=clock_us)
+            counts = []
+            for step, number in enumerate((0, 1, 15, 4, 30)):
+                events = halting.events.window(times[number])
+                moved = celloc.Events(events.t_us + times[step] - events.end_us, events.x, events.y, events.on)
+                for now_us in (times[step] - 50_000, times[step]):
+                    before = following.call_count
+                    tracker.push(moved.between(now_us - 50_000, now_us))
+                    tracker.advance(now_us)
+                    counts.append(following.call_count - before)
+            tracker.close()
+        return max(counts)
+
+    assert alignments(30_000) == 1 < alignments(0)
 
 
 def test_a_rough_guess_among_pillars_that_are_all_alike_is_never_trusted(colonnade):

@@ -105,9 +105,9 @@ def replay(monkeypatch, step_s, speed=1.0):
     now, step = [0.0], Track.step
     monkeypatch.setattr(time, "monotonic", lambda: now[0])
 
-    def slow_step(track, t_us):
+    def slow_step(track, *arguments):
         now[0] += step_s
-        step(track, t_us)
+        step(track, *arguments)
 
     monkeypatch.setattr(Track, "step", slow_step)
     tracker = tracker_of(Oracle(), live=True)

@@ -15,7 +15,7 @@ def run(
     out: Path,
     camera: Path | None = None,
     extrinsic: str = "forward",
-    time_offset: float = 0.0,
+    time_offset: float | None = None,
     init_error: tuple[float, float] = (0.5, 10.0),
     frames: int = 200,
     model: str = "fast",
@@ -60,7 +60,7 @@ def run(
     recording = CalibratedRecording(events, camera, extrinsic, time_offset, poses)
     recording.poses_during(poses)
     assert recording.T_body_camera is not None
-    rough = MountedCamera(read_poses(poses), recording.T_body_camera, time_offset)
+    rough = MountedCamera(read_poses(poses), recording.T_body_camera, recording.time_offset_us / 1e6)
     t_us = frame_times(recording, rough.poses(), frames)
     out.parent.mkdir(parents=True, exist_ok=True)
 
@@ -71,9 +71,9 @@ def run(
         print(f"celloc: {failure}", file=sys.stderr)
         return NOTHING_TRUSTED
     fitted = rough.fitted(calibration)
-    write_mount(out, **calibration.as_dict(), body=str(poses))
+    write_mount(out, **calibration.as_dict() | {"time_offset_s": fitted.time_offset_s}, body=str(poses))
     write_tum(poses_file, fitted.poses())
     print(*notes, calibration, sep="\n")
     print(f"Wrote the camera's poses to {poses_file}, on the events' clock.")
-    print(f"For the poses of this body, give: --extrinsic {out} --time-offset {fitted.time_offset_s:.4f}")
+    print(f"For the poses of this body, give --extrinsic {out}, which holds the time offset too.")
     return 0

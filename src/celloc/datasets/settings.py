@@ -20,8 +20,8 @@ class DataSettings:
     """Its true poses."""
     extrinsic: Path | None = None
     """A file with T_body_camera, or "forward", if your true poses are a body's."""
-    time_offset: float = 0.0
-    """Seconds to add to the times of your true poses, to put them on the events' clock."""
+    time_offset: float | None = None
+    """Seconds to add to your true poses' times, to put them on the events' clock. By default calibrate's, or 0."""
     indoor: bool = False
     """Compare models on your recordings by the indoor accuracy."""
 

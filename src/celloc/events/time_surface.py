@@ -21,8 +21,10 @@ _SUMS = np.arange(1 << 16) / _ONE_RECENT_EVENT
 _RECENCY_SHADES = np.round(255 * _SUMS / (_SUMS + 0.7)).astype(np.uint8)
 
 
-def time_surfaces(events: Events, width: int, height: int, events_per_pixel: float | None = None) -> Array:
-    """(2, height, width, 3) uint8, ON first, from the window that ends at `events.end_us`.
+def time_surfaces(
+    events: Events, width: int, height: int, events_per_pixel: float | None = None, lead_us: int = 0
+) -> Array:
+    """(2, height, width, 3) uint8, ON first, from the window that ends `lead_us` before `events.end_us`.
 
     The channels are the latest event's time, the number of events, and the number of recent ones. Counts saturate,
     so a hot pixel weighs no more than a strong edge. The order of the events does not matter.
@@ -32,7 +34,8 @@ def time_surfaces(events: Events, width: int, height: int, events_per_pixel: flo
     events.check_fits(width, height)
     words = np.zeros((2, height, width), np.uint32)
     window_us = WINDOW_US if events_per_pixel is None else _window_us(events, events_per_pixel * width * height)
-    _accumulate(words, events.t_us, events.x, events.y, events.on, events.end_us - window_us, window_us, _RECENCY)
+    start_us = events.end_us - lead_us - window_us
+    _accumulate(words, events.t_us, events.x, events.y, events.on, start_us, window_us, _RECENCY)
     surfaces = np.empty((*words.shape, SURFACE_CHANNELS), np.uint8)
     _unpack(surfaces.ravel(), words.ravel(), _COUNT_SHADES, _RECENCY_SHADES)
     return surfaces

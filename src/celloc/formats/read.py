@@ -105,12 +105,25 @@ def read_extrinsic(path: FileName, events: EventSource | None = None, poses: Fil
     """
     if os.fspath(path) == _FORWARD:
         return T_BODY_FORWARD_CAMERA.copy()
+    with reading(Address.parse(path).path):
+        return _extrinsic_part(path, events, poses).load()
+
+
+def fitted_time_offset(path: FileName, events: EventSource | None = None, poses: FileName | None = None) -> float:
+    """The seconds that `celloc calibrate` wrote beside an extrinsic, to add to its body's times; else 0."""
+    if os.fspath(path) == _FORWARD:
+        return 0.0
+    with reading(Address.parse(path).path):
+        part = _extrinsic_part(path, events, poses)
+        return 0.0 if "imu" in part.frame() else -part.time_offset_us / 1e6
+
+
+def _extrinsic_part(path: FileName, events: EventSource | None, poses: FileName | None) -> Part:
     address = Address.parse(path)
-    with reading(address.path):
-        parts = of_these_events(candidates(address, "extrinsic"), events)
-        if poses is not None and len(parts) > 1 and (body := moving_frame(poses)):
-            parts = narrowed(parts, lambda part: part.frame() == body)
-        return usual(parts, address).load()
+    parts = of_these_events(candidates(address, "extrinsic"), events)
+    if poses is not None and len(parts) > 1 and (body := moving_frame(poses)):
+        parts = narrowed(parts, lambda part: part.frame() == body)
+    return usual(parts, address)
 
 
 def read_imu(

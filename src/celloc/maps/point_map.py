@@ -76,6 +76,11 @@ class PointMap:
         )
         return _ranges(np.searchsorted(self._keys, firsts), np.searchsorted(self._keys, lasts))
 
+    def spacing_at(self, points: Array) -> Array:
+        """That of the tile of each of these (N, 3) points, which must lie on the map or very near it."""
+        keys = self._tile_keys(points // TILE_METRES * TILE_METRES)
+        return self.spacing[np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)]
+
     def _spans(self, voxel_metres: float, tiles: Array | slice) -> tuple[Array, Array]:
         return self.starts[:-1][tiles], self.level_ends[tiles, np.count_nonzero(voxel_metres < LEVEL_VOXELS)]
 

@@ -73,7 +73,7 @@ class Sample:
     T_map_camera: Array
     T_map_guess: Array
     is_cutout: bool = False
-    """Whether its camera stands for a small part of a larger one, and was made to be trained on nearly whole."""
+    """Whether it was simulated for training alone: its camera is a small part of a larger one, with a random sensor."""
 
 
 class Method(ABC):

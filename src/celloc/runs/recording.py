@@ -8,7 +8,7 @@ from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.formats.parts import FileName, reading
-from celloc.formats.read import moving_frame, read_camera, read_events, read_extrinsic, read_poses
+from celloc.formats.read import fitted_time_offset, moving_frame, read_camera, read_events, read_extrinsic, read_poses
 from celloc.formats.times import seconds_text
 from celloc.geometry.trajectory import Trajectory
 from celloc.runs.clocks import clock_advice
@@ -30,12 +30,11 @@ class CalibratedRecording:
         events: FileName,
         camera: FileName | None = None,
         extrinsic: FileName | None = None,
-        time_offset: float = 0.0,
+        time_offset: float | None = None,
         body_poses: FileName | None = None,
     ) -> None:
-        if not abs(time_offset) < _MAX_TIME_OFFSET_S:
+        if not abs(time_offset or 0) < _MAX_TIME_OFFSET_S:
             raise InputError(f"--time-offset is {time_offset}. Give a finite number of seconds.")
-        self.time_offset_us = round(time_offset * 1e6)
         self.events = read_events(events)
         self.camera = read_camera(camera, self.events)
         self._camera_file = Path(camera or self.events.path)
@@ -44,6 +43,9 @@ class CalibratedRecording:
         self.end_us = last_us + _END_TOLERANCE_US
         self._extrinsic = extrinsic
         self.T_body_camera = None if extrinsic is None else read_extrinsic(extrinsic, self.events, body_poses)
+        if time_offset is None:
+            time_offset = 0.0 if extrinsic is None else fitted_time_offset(extrinsic, self.events, body_poses)
+        self.time_offset_us = round(time_offset * 1e6)
 
     def records(self, t_us: Array | int) -> Array:
         return np.logical_and(self.first_us < t_us, t_us <= self.end_us)

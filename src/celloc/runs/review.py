@@ -39,7 +39,7 @@ def review(job: Job, localizer: Localizer, results: Results) -> Findings:
     remarks: list[str] = []
     calibration = None
     if job.guesses is not None and inputs.T_body_camera is not None:
-        offset_s = inputs.settings.time_offset
+        offset_s = inputs.time_offset_us / 1e6
         if fitted := fit_calibration(results.trusted_poses(), job.guesses, inputs.T_body_camera, offset_s):
             advice.append(str(fitted))
             calibration = fitted.as_dict()

@@ -24,8 +24,8 @@ class CommonSettings:
     """The same seed gives the same poses."""
     extrinsic: str | Path | None = None
     """A file with T_body_camera, or "forward". Pose files are then the body's, and body.tum is written too."""
-    time_offset: float = 0.0
-    """Seconds to add to the times in pose files, to put them on the events' clock."""
+    time_offset: float | None = None
+    """Seconds to add to the times in pose files, to put them on the events' clock. By default calibrate's, or 0."""
     truth: Path | None = None
     """True poses, used only to score the results."""
     rerun: bool = False

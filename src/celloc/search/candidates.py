@@ -79,7 +79,7 @@ def polished(query: Query, view: Camera, seed: int, candidate: Candidate) -> Can
         rendered = query.render(view, candidate.T_map_camera)
     except NoPose:
         return replace(candidate, score=0.0)
-    keypoints = rendered.map_features.spread(COARSE, _POINTS, rendered.event_features.contrast(COARSE))
+    keypoints = rendered.spread(COARSE, _POINTS)
     prior = Prior(candidate.T_map_camera, candidate.covariance)
     region = rendered.search_region(prior, motion_metric(keypoints.points, view), settings.prior_widening)
     scores = rendered.cost_volume(keypoints, region.mean, _REACH_RADIANS * view.fx).scores

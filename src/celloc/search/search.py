@@ -11,7 +11,6 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.errors import InputError
 from celloc.events.packet import Events
-from celloc.geometry.camera import Camera
 from celloc.geometry.poses import make_pose
 from celloc.localizer import Localizer
 from celloc.methods.base import NoPose
@@ -31,8 +30,8 @@ from celloc.search.voting import FINE_STEPS, ROUGH_STEPS, Votes, WordTables
 LEVEL = Tilt()
 _PLACES_IN_A_BATCH = 16
 # The candidates that are rendered: this many, times the square root of the number of places.
-_RENDERED = 5
-_MOST_RENDERED = 240
+_RENDERED = 4
+_MOST_RENDERED = 200
 _LOOK_ALIKES = 10
 _POINTS_FOR_A_SHAPE = 600
 _FINALISTS = 6
@@ -83,9 +82,9 @@ class MapSearch:
         query = self._query(window)
         rendered = min(round(effort * _RENDERED * math.sqrt(len(places))), _MOST_RENDERED)
         voted = yield from self._voted(query, places, tilt, rendered)
-        candidates = distinct((yield from self._polished(query, self.index(tilt).surveyor.view, voted)))
+        candidates = distinct((yield from self._polished(query, voted)))
         for count in (2 * _FINALISTS, _FINALISTS):
-            candidates = distinct((yield from self._polished(query, self._half_size, candidates[:count])))
+            candidates = distinct((yield from self._polished(query, candidates[:count])))
         return Ranking(window.end_us, candidates, len(places))
 
     def look_alikes(self, window: Events, known: Candidate, region: Region) -> Sliced[list[Candidate]]:
@@ -114,21 +113,21 @@ class MapSearch:
         ]
         others = known.others_among(distinct(candidates))
         for count in (_LOOK_ALIKES, _FINALISTS // 2):
-            others = known.others_among(distinct((yield from self._polished(query, self._half_size, others[:count]))))
+            others = known.others_among(distinct((yield from self._polished(query, others[:count]))))
         return others
 
     def scored(self, window: Events, candidates: list[Candidate]) -> Sliced[list[Candidate]]:
         """The same candidates, each polished and scored as in the last stage of a search."""
-        return self._polished(self._query(window), self._half_size, candidates)
+        return self._polished(self._query(window), candidates)
 
     def _query(self, window: Events) -> Query:
         localizer = self._localizer
         return Query(self._model.encoders, self._model.settings, window, localizer.point_map, localizer.camera)
 
-    def _polished(self, query: Query, view: Camera, candidates: list[Candidate]) -> Sliced[list[Candidate]]:
+    def _polished(self, query: Query, candidates: list[Candidate]) -> Sliced[list[Candidate]]:
         if candidates:
-            query.event_features(view)  # Once, before the threads ask for them.
-        return each_of(partial(polished, query, view, self._localizer.seed), candidates)
+            query.event_features(self._half_size)  # On all threads, before each would wait for them.
+        return each_of(partial(polished, query, self._half_size, self._localizer.seed), candidates)
 
     def _voted(self, query: Query, places: list[Place], tilt: Tilt, count: int) -> Sliced[list[Candidate]]:
         """All places vote roughly, and the best of them again at finer steps."""

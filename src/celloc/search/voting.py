@@ -5,6 +5,7 @@ word's table to the scores of all the directions from which it could be in view.
 """
 
 import math
+from itertools import product
 from typing import NamedTuple
 
 import cv2
@@ -30,6 +31,7 @@ _SURROUNDING_STEPS = 2.0
 _NEGLIGIBLE_NATS = 15
 _HEIGHT_STEP_LIMITS_METRES = (0.4, 0.7)
 _SECTORS = 16
+_SINE_STEPS = 1024
 _STEP = math.radians(1.5)
 _PITCH_REACH = math.radians(14)
 _MOST_PITCHES = 64
@@ -61,7 +63,8 @@ class WordTables:
         columns, rows, cells, inside = _directions_in_view(grid, tilt, self._headings)
         self._leftmost = int(columns[0])
         margin = round(_PITCH_REACH / self._step)
-        self._lowest = int(rows[0]) - margin
+        elevations = np.arcsin(np.minimum((np.arange(2 * _SINE_STEPS + 1) + 0.5) / _SINE_STEPS - 1, 1))
+        self._row_of_sine = np.rint(elevations / self._step).astype(np.int32) - (int(rows[0]) - margin)
         seen = cv2.remap(features, cells[..., 0], cells[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         logits = (vocabulary @ seen[inside].T)[:, None]
         scores = np.zeros((len(vocabulary), *inside.shape), np.float32)
@@ -74,23 +77,28 @@ class WordTables:
         self._pitch_prior = np.rint(_PRIOR_UNITS * np.exp(-0.5 * (self._pitches / _PITCH_SIGMA) ** 2)).astype(np.int32)
 
     def vote(self, place: Place, panorama: Array, steps: int) -> Votes:
-        shifts = _shifts_within(place, steps)
-        points = panorama["offset"].astype(np.float32) - shifts[:, None]
-        azimuths = np.rint(np.arctan2(points[..., 1], points[..., 0]) / self._step).astype(np.int32)
-        elevations = np.arctan(points[..., 2] / np.sqrt(points[..., 0] ** 2 + points[..., 1] ** 2 + 1e-6))
+        across, heights = _shifts_within(place, steps)
+        x, y, z = panorama["offset"].astype(np.float32).T
+        x, y = x - across[:, :1], y - across[:, 1:]
+        azimuths = np.rint(np.arctan2(y, x) / self._step).astype(np.int32)
         first_headings = (azimuths - self._leftmost) % self._headings
-        rows = np.rint(elevations / self._step).astype(np.int32) - self._lowest
+        rises = z - heights[:, None]
+        # The sine of an elevation, unlike the angle itself, is quick to compute.
+        sines = rises / np.sqrt((x * x + y * y + np.float32(1e-6))[:, None] + rises * rises)
+        rows = self._row_of_sine[((sines + 1) * _SINE_STEPS).astype(np.int32)]
 
-        scores = np.empty((len(shifts), self._headings), np.float32)
+        scores = np.empty((len(across), len(heights), self._headings), np.float32)
         pitches = np.empty(scores.shape, np.uint8)
         words = np.ascontiguousarray(panorama["word"])
         _vote(scores, pitches, first_headings, rows, words, self._tables, self._pitch_prior)
+        scores, pitches = (each.reshape(-1, self._headings) for each in (scores, pitches))
 
         best_shifts = scores.argmax(axis=0)
         in_sectors = scores.max(axis=0).reshape(_SECTORS, -1)
         headings = in_sectors.argmax(axis=1) + np.arange(_SECTORS) * in_sectors.shape[1]
         best = (best_shifts[headings], headings)
-        positions = shifts[best[0]] + place.eye
+        shift, height = np.divmod(best[0], len(heights))
+        positions = np.column_stack([across[shift], heights[height]]) + place.eye
         return Votes(
             scores[best] / (_UNITS_IN_A_SCORE * _PRIOR_UNITS),
             positions,
@@ -109,14 +117,14 @@ def _blurred(images: Array) -> Array:
     return weights(images.shape[-2]) @ images @ weights(images.shape[-1])
 
 
-def _shifts_within(place: Place, steps: int) -> Array:
-    """(N, 3): the positions that a place stands for, from its eye."""
+def _shifts_within(place: Place, steps: int) -> tuple[Array, Array]:
+    """The positions that a place stands for, from its eye: (N, 2) shifts across, each with all of the heights."""
     step = place.spacing / steps
     across = (np.arange(steps) - (steps - 1) / 2) * step
     span = HIGHEST_METRES - LOWEST_METRES
     count = round(span / np.clip(step, *_HEIGHT_STEP_LIMITS_METRES))
     heights = LOWEST_METRES + span * (np.arange(count) + 0.5) / count - EYE_METRES
-    return np.stack(np.meshgrid(across, across, heights), axis=-1).reshape(-1, 3).astype(np.float32)
+    return np.array(list(product(across, repeat=2)), np.float32), heights.astype(np.float32)
 
 
 def _directions_in_view(grid: Camera, tilt: Tilt, steps: int) -> tuple[Array, Array, Array, Array]:
@@ -147,39 +155,52 @@ def _vote(
     pitch_prior: Array,
 ) -> None:
     """For each position and heading, the best mean over the pitches, and which pitch that is."""
-    headings = scores.shape[1]
+    _, heights, headings = scores.shape
     _, columns, rows = tables.shape
     # The headings run on past the full circle, and are folded back afterwards.
-    sums = np.empty((headings + columns + 1) * rows, np.int16)
-    in_view = np.empty(headings + columns, np.float32)
+    size = (headings + columns + 1) * rows
+    sums = np.empty(heights * size, np.int16)
+    in_view = np.empty((heights, headings + columns), np.float32)
     values = tables.reshape(-1)
     for position in range(len(scores)):
         sums[:] = 0
         in_view[:] = 0
         for i in range(len(words)):
             first = first_headings[position, i]
-            row = landmark_rows[position, i]
-            if not 0 <= row < rows:
-                continue
-            # The whole table is added as one run, shifted by the row: what spills over meets only its empty margins.
-            # Unsigned indices spare the check for negative ones, which would keep this from vector instructions.
             source = np.uint64(words[i] * columns * rows)
-            target = np.uint64((first + 1) * rows - row + len(pitch_prior) // 2)
-            for cell in range(np.uint64(columns * rows - len(pitch_prior) // 2)):
-                sums[target + cell] += values[source + cell]
-            in_view[first] += 1
-            in_view[first + columns] -= 1
-        for i in range(1, len(in_view)):
-            in_view[i] += in_view[i - 1]
-        for i in range((columns + 1) * rows):
-            sums[i] += sums[headings * rows + i]
-        for i in range(columns):
-            in_view[i] += in_view[headings + i]
-        for heading in range(headings):
-            # The pitch rides in the lowest bits, so that one maximum finds both.
-            best = np.int32(0)
-            for pitch in range(np.uint64(len(pitch_prior))):
-                total = sums[np.uint64((heading + 1) * rows) + pitch] * pitch_prior[pitch]
-                best = max(best, np.int32(total * _MOST_PITCHES + np.int32(pitch)))
-            scores[position, heading] = best // _MOST_PITCHES / (in_view[heading] + _IDLE_LANDMARKS)
-            pitches[position, heading] = best % _MOST_PITCHES
+            for height in range(heights):
+                row = landmark_rows[position, height, i]
+                if not 0 <= row < rows:
+                    continue
+                # The whole table is added as one run, shifted by the row: what spills over meets only empty margins.
+                # Unsigned indices spare the check for negative ones, which would keep this from vector instructions.
+                target = np.uint64(height * size + (first + 1) * rows - row + len(pitch_prior) // 2)
+                for cell in range(np.uint64(columns * rows - len(pitch_prior) // 2)):
+                    sums[target + cell] += values[source + cell]
+                in_view[height, first] += 1
+                in_view[height, first + columns] -= 1
+        for height in range(heights):
+            own = sums[height * size : (height + 1) * size]
+            _best_pitches(scores[position, height], pitches[position, height], own, in_view[height], pitch_prior)
+
+
+@compiled
+def _best_pitches(scores: Array, pitches: Array, sums: Array, in_view: Array, pitch_prior: Array) -> None:
+    """`in_view` holds, for each heading, how many more landmarks are in view than at the one before."""
+    headings = len(scores)
+    rows = len(sums) // (len(in_view) + 1)
+    for i in range(1, len(in_view)):
+        in_view[i] += in_view[i - 1]
+    for i in range(len(in_view) - headings):
+        in_view[i] += in_view[headings + i]
+    beyond = sums[headings * rows :]
+    for i in range(len(beyond)):
+        sums[i] += beyond[i]
+    for heading in range(headings):
+        # The pitch rides in the lowest bits, so that one maximum finds both.
+        best = np.int32(0)
+        for pitch in range(np.uint64(len(pitch_prior))):
+            total = sums[np.uint64((heading + 1) * rows) + pitch] * pitch_prior[pitch]
+            best = max(best, np.int32(total * _MOST_PITCHES + np.int32(pitch)))
+        scores[heading] = best // _MOST_PITCHES / (in_view[heading] + _IDLE_LANDMARKS)
+        pitches[heading] = best % _MOST_PITCHES

@@ -109,7 +109,8 @@ class Finder:
         for attempt in count():
             t_us, region = yield from self._search_once(attempt, due_us)
             due_us = t_us + self._plan.pause_us(attempt)
-            while contest.hypotheses and contest.t_us < t_us + self._plan.round_us(attempt):
+            round_us = self._plan.round_us(attempt)
+            while contest.hypotheses and contest.t_us < t_us + (2 if contest.is_nearly_decided else 1) * round_us:
                 yield from self._follow()
                 if winner := (yield from contest.decide(region)):
                     yield from self._catch_up(winner)

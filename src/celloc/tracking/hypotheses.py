@@ -83,6 +83,12 @@ class Hypothesis:
         fits_as_well = not (self.fits and leader.fits) or fmean(self.fits) >= _TWIN_FIT_SHARE * fmean(leader.fits)
         return _is_close(own, best) or (_is_close_for_a_twin(own, best) and fits_as_well)
 
+    def may_be_a_lost_twin_of(self, leader: "Hypothesis") -> bool:
+        """Whether it has at some time fitted about as well, at another place."""
+        if not (self.fitted_well and self.candidate.may_be_a_twin_of(leader.candidate)):
+            return False
+        return not leader.fits or max(self.fits) >= _TWIN_FIT_SHARE * fmean(leader.fits)
+
     def _weigh(self, match: Estimate) -> None:
         is_here = match.T_map_camera is not None and self.candidate.stands_for(match.T_map_camera)
         self.fits.append(_log_odds(fit_of(match) if is_here else 0.0))
@@ -150,6 +156,12 @@ class Contest:
         return borne_out if len(borne_out) > 1 else []
 
     @property
+    def is_nearly_decided(self) -> bool:
+        """Whether the map bears out just one hypothesis, and following may be all that it needs."""
+        borne_out = [each for each in self.hypotheses if each.evidence >= _LEAST_EVIDENCE]
+        return len(borne_out) == 1 and not borne_out[0].needs_another_search
+
+    @property
     def _window(self) -> Events:
         return self._streams.events_between(self.t_us - WINDOW_US, self.t_us)
 
@@ -198,7 +210,7 @@ class Contest:
                 continue
             if hypothesis.evidence > _REFUTED and hypothesis.keeps_up_with(ranked[0]):
                 kept.append(hypothesis)
-            elif hypothesis.fitted_well and hypothesis.candidate.may_be_a_twin_of(ranked[0].candidate):
+            elif hypothesis.may_be_a_lost_twin_of(ranked[0]):
                 lost_a_twin = True
         # A track may also fail at the right place, so only another search can rule out a place that has fitted well.
         for hypothesis in kept:

@@ -26,6 +26,8 @@ from celloc.training.trials import ORDINARY, Query, answer
 
 _LINE_SECONDS = 30
 _SAVE_SECONDS = 90
+# Between two equally good models: held-out frames are few, and neighbours.
+_POSE_ERROR_NOISE = 1.3
 
 
 def train(
@@ -119,7 +121,7 @@ class _Monitor:
         return {"pose_error": pose_error(answers), "median_cm": 100 * metres, "median_deg": degrees}
 
     def _is_best(self, figures: dict[str, float]) -> bool:
-        """By the pose error; the loss decides between models whose poses are the same, as when neither finds any."""
+        """By the pose error; the loss decides between models whose poses are about as good, or if neither finds any."""
         best_error = self.progress.best_pose_error
         best_loss = self.progress.best_loss
         if not math.isfinite(figures["loss"]):
@@ -128,6 +130,9 @@ class _Monitor:
             return True
         error = figures.get("pose_error")
         if error is None or best_error is None or error == best_error:
+            return figures["loss"] < best_loss
+        # The model that a run began with is only given up for better poses.
+        if self.progress.best_step and best_error < error < _POSE_ERROR_NOISE * best_error:
             return figures["loss"] < best_loss
         return error < best_error
 

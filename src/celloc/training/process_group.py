@@ -1,5 +1,6 @@
 """The processes that share a run: one, or those that torchrun started."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,4 +47,6 @@ def joined_group(device_name: str) -> Iterator[ProcessGroup]:
     try:
         yield ProcessGroup(device, distributed.get_rank(), distributed.get_world_size())
     finally:
+        # While a model that it trained is left, the group's threads run on, and can abort the process as it exits.
+        gc.collect()
         distributed.destroy_process_group()

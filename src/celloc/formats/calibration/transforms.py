@@ -120,8 +120,12 @@ def _next_camera(load_previous: Callable[[], Array], T_this_previous: Any) -> Ar
 
 
 def _time_offset_us(section: Section, body: str) -> int:
-    """Kalibr's and VINS's are both what must be added to the camera's times to give the IMU's."""
-    seconds = numbers(section.get("timeshiftcamimu|td") if body == "imu" else None, "time shift")
+    """Kalibr's and VINS's are both what must be added to the camera's times to give the IMU's. The one that
+    `celloc calibrate` writes is added to the body's."""
+    if body == "imu":
+        seconds = numbers(section.get("timeshiftcamimu|td"), "time shift")
+    else:
+        seconds = -numbers(section.get("timeoffsets"), "time offset")
     if not (np.abs(seconds) < _LONGEST_SHIFT_S).all():
         raise InputError("Its time shift is not a finite number of seconds. Correct the file.")
     return round(seconds[0] * 1e6) if len(seconds) else 0

@@ -9,7 +9,7 @@ from celloc.events.time_surface import time_surfaces
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import change_between, invert, moved, offset_pose, transform
 from celloc.maps.occlusion import visible_points
-from celloc.maps.render import Rendering, depth_points, render
+from celloc.maps.render import FAR_METRES, Rendering, depth_points, render
 from celloc.methods.base import NoPose, Sample
 from celloc.methods.fast.depth_input import cell_points, depth_input
 from celloc.methods.fast.motions import motion_metric, pixel_motions
@@ -28,6 +28,10 @@ _MIN_EVENTS = 300
 _FINEST_CHANCE = 0.7
 _THINNING_CHANCE = 0.12
 _NO_INTENSITY_CHANCE = 0.1
+_COARSE_STRIDE = 16
+_COUNTED_EVENTS = 10_000
+# Of the logarithm of the depth: a flat surface counts a little, for its paint, and one deep step no more than another.
+_BEND_LIMITS = (0.03, 0.3)
 
 
 def training_example(sample: Sample, settings: FastSettings, rng: np.random.Generator) -> Batch:
@@ -39,12 +43,12 @@ def training_example(sample: Sample, settings: FastSettings, rng: np.random.Gene
     depth_view = _view_of_the_same(sample, view, invert(T_camera_guess), rng)
 
     rendering = visible_points(sample.point_map, depth_view, T_map_guess)
-    if rng.random() < _THINNING_CHANCE:
-        rendering = _thinned(rendering, rng.uniform(0.25, 1), rng)
-    if rng.random() < _NO_INTENSITY_CHANCE:
-        rendering = rendering._replace(intensity=None)
-    surfaces = time_surfaces(sample.events, sample.camera.width, sample.camera.height, settings.events_per_pixel)
-    events = event_input(surfaces[::-1] if rng.random() < 0.5 else surfaces, sample.camera, view)
+    if sample.is_cutout:
+        rendering = _with_flaws(rendering, rng)
+    sensor = sample.camera
+    lead_us = 0 if sample.is_cutout else settings.lead_us
+    surfaces = time_surfaces(sample.events, sensor.width, sensor.height, settings.events_per_pixel, lead_us)
+    events = event_input(surfaces[::-1] if rng.random() < 0.5 else surfaces, sensor, view)
     if rng.random() < 0.5:
         rendering = rendering.flipped()
         events = cv2.flip(events, 1)
@@ -68,6 +72,12 @@ def training_example(sample: Sample, settings: FastSettings, rng: np.random.Gene
     }
 
 
+def _with_flaws(rendering: Rendering, rng: np.random.Generator) -> Rendering:
+    if rng.random() < _THINNING_CHANCE:
+        rendering = _thinned(rendering, rng.uniform(0.25, 1), rng)
+    return rendering._replace(intensity=None) if rng.random() < _NO_INTENSITY_CHANCE else rendering
+
+
 def _thinned(rendering: Rendering, share: float, rng: np.random.Generator) -> Rendering:
     kept = rng.random(rendering.depth.shape, np.float32) < share
     return rendering._replace(depth=rendering.depth * kept, spacing=rendering.spacing * np.float32(share**-0.5))
@@ -83,13 +93,29 @@ def _random_crop(sample: Sample, settings: FastSettings, rng: np.random.Generato
     if rng.random() < 0.7:
         scale *= rng.uniform(1, 1.06)
     view = camera.undistorted().resized(round(camera.width * scale), round(camera.height * scale))
-    left, top = int(rng.integers(view.width - width + 1)), int(rng.integers(view.height - height + 1))
-    return view.cropped(left, top, width, height)
+    room = np.array([view.width - width, view.height - height])
+    corner = rng.integers(room + 1)
+    if not sample.is_cutout:
+        corner = np.clip(_telling_pixel(sample, view, rng) - rng.uniform(0.2, 0.8, 2) * settings.crop, 0, room)
+    return view.cropped(int(corner[0]), int(corner[1]), width, height)
+
+
+def _telling_pixel(sample: Sample, view: Camera, rng: np.random.Generator) -> Array:
+    """A random one, most likely where events lie on outlines of the map. Much of a view is sky or bare ground."""
+    coarse = view.resized(view.width // _COARSE_STRIDE, view.height // _COARSE_STRIDE)
+    depth = render(sample.point_map, coarse, sample.T_map_camera).depth
+    bends = np.abs(cv2.Laplacian(np.log(np.where(depth > 0, depth, FAR_METRES)), -1))
+    some = sample.events[:: len(sample.events) // _COUNTED_EVENTS + 1]
+    extent = [(0, sample.camera.height), (0, sample.camera.width)]
+    counts, _, _ = np.histogram2d(some.y, some.x, depth.shape, extent)
+    chances = (np.sqrt(counts) * (depth > 0) * np.clip(bends, *_BEND_LIMITS)).ravel() + 1e-9
+    cell = np.unravel_index(rng.choice(len(chances), p=chances / chances.sum()), depth.shape)
+    return (np.array(cell[::-1]) + 0.5) * _COARSE_STRIDE
 
 
 def _view_of_the_same(sample: Sample, view: Camera, T_guess_camera: Array, rng: np.random.Generator) -> Camera:
     """A crop from the guess that shows about what `view` shows from the true pose."""
-    coarse = view.resized(view.width // 16, view.height // 16)
+    coarse = view.resized(view.width // _COARSE_STRIDE, view.height // _COARSE_STRIDE)
     points = depth_points(render(sample.point_map, coarse, sample.T_map_camera).depth, coarse)[1]
     if not len(points):
         raise NoPose("no map points are in the crop")

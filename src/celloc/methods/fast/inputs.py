@@ -63,7 +63,7 @@ class EventInput:
 
     def __init__(self, events: Events, camera: Camera, settings: FastSettings) -> None:
         self._camera = camera
-        self._surfaces = time_surfaces(events, camera.width, camera.height, settings.events_per_pixel)
+        self._surfaces = time_surfaces(events, camera.width, camera.height, settings.events_per_pixel, settings.lead_us)
 
     def image(self, view: Camera, mirrored: bool = False) -> Array:
         """The event encoder's input. A mirrored one is flipped left to right, and has its polarities swapped."""

@@ -46,8 +46,7 @@ class MapFeatures:
         return self._keypoints(level, np.sort(np.argpartition(-promise, min(count, len(promise) - 1))[:count]))
 
     def spread(self, level: int, count: int, contrast: Array) -> Keypoints:
-        """At most one point from each block of the image. Neighbours fit a wrong place together, so they tell places
-        apart less well."""
+        """At most one point from each block of the image. Neighbours err together, so a second one says little more."""
         ranked = np.argsort(-self._promise(level, contrast), kind="stable")
         side = max(round(math.sqrt(len(self.inverse_depth) / count / _BLOCKS_FOR_A_POINT)), 1)
         rows, columns = np.divmod(self.usable[ranked], self.view.width // DEPTH_STRIDE)

@@ -58,6 +58,9 @@ class RenderedView:
     def select(self, level: int, count: int, rng: np.random.Generator) -> Keypoints:
         return self.map_features.select(level, count, self.event_features.contrast(level), rng)
 
+    def spread(self, level: int, count: int) -> Keypoints:
+        return self.map_features.spread(level, count, self.event_features.contrast(level))
+
     def cost_volume(self, keypoints: Keypoints, motion: Array, reach_pixels: float) -> CostVolume:
         """It reaches this far around where the motion puts each point."""
         stride = STRIDES[keypoints.level]

@@ -55,6 +55,8 @@ class SolverSettings:
     """An answer further than this from where the map was rendered is matched once more: it is drawn toward there."""
     second_match_share_of_limits: float = 0.0
     """An answer whose three sigmas reach this share of what is wrong is averaged with a second, mirrored match."""
+    weak_fine_score: float = 0.0
+    """A match that scores less is made again in a smaller view, where the map's noise is fewer pixels."""
     prior_widening: float = 1.4
     """A factor on the prior's covariance: guesses are not always as good as users say."""
     nats_per_score: float = 60.0
@@ -110,10 +112,16 @@ class FastSettings:
     """Whether the map is shown as surfaces, with its intensity, and not only as points."""
     events_per_pixel: float | None = None
     """Of a window that holds more than this, only the latest part is used."""
+    lead_us: int = 0
+    """The end of a window that is left out. Training's sensors are slow on average, so the network looks that far ahead
+    of a quick one's events."""
     max_pixels: int = 640 * 480
     """Larger sensors are scaled down to this."""
     min_pixels: int = 400 * 300
     """Smaller sensors are scaled up toward this."""
+    max_enlargement: float = 1.5
+    widest_gap_pixels: float | None = None
+    """Where the map's points would lie further apart than this, the matches are made in a smaller view."""
     crop: tuple[int, int] = (256, 144)
     """Width and height of a training image; multiples of 16."""
     learning_rate: float = 5e-3

@@ -1,6 +1,7 @@
 """The `fast` method, from a prior to a pose."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.events.packet import WINDOW_US, Events
 from celloc.geometry.camera import Camera
-from celloc.geometry.poses import rotated_covariance
+from celloc.geometry.poses import rotated_covariance, transform
 from celloc.maps.occlusion import visible_depth
 from celloc.maps.point_map import PointMap
 from celloc.maps.render import depth_points
@@ -21,7 +22,7 @@ from celloc.methods.fast.refinement import refine
 from celloc.methods.fast.settings import FastSettings
 from celloc.methods.fast.solution import blended, decided, solution, with_rival
 from celloc.methods.fast.uncertainty import Match, unfitted_covariance, with_uncertainty
-from celloc.methods.fast.views import VGA_DIAGONAL, pinhole_view, working_scale
+from celloc.methods.fast.views import VGA_DIAGONAL, pinhole_view, shrinking, smaller_view, working_scale
 from celloc.methods.fast.wide_search import Finding, contenders, search_widely, sharpened
 from celloc.methods.judge import share_of_limits
 from celloc.methods.threads import at_once, serial_blas
@@ -42,13 +43,16 @@ def solve(
     """One match, if the prior is narrow. Otherwise a wide search comes first, and a second match may follow."""
     query = Query(encoders, settings, events, point_map, camera)
     scale = working_scale(camera, settings)
-    view = pinhole_view(camera, scale)
-    prior_pixels = _prior_pixels(point_map, view, prior)
-    narrow_pixels = settings.solver.narrow_prior_pixels * max(1, math.hypot(view.width, view.height) / VGA_DIAGONAL)
+    finest = pinhole_view(camera, scale)
+    seen = _seen_points(point_map, finest, prior.T_map_camera)
+    prior_pixels = _prior_pixels(seen, finest, prior)
+    factor = shrinking(_gap_pixels(seen, finest, point_map, prior.T_map_camera), settings)
+    view = pinhole_view(camera, factor * scale)
+    narrow_pixels = settings.solver.narrow_prior_pixels * max(1, math.hypot(finest.width, finest.height) / VGA_DIAGONAL)
     if prior_pixels <= narrow_pixels:
         # Every other window is mirrored, so that a tracker averages the two kinds of error.
         mirrored = events.end_us // WINDOW_US % 2 == 0
-        only = match(query, view, prior.T_map_camera, 2 * narrow_pixels, prior, rng, mirrored)
+        only = match(query, view, prior.T_map_camera, 2 * factor * narrow_pixels, prior, rng, mirrored)
         return solution(only, query, prior, rng)
 
     half_size = pinhole_view(camera, scale / 2)
@@ -79,11 +83,13 @@ def match(
     with query.solving():
         peak, keypoints = at_once(
             partial(search_locally, rendered, pixels, prior, settings, rng),
-            partial(rendered.select, FINE, settings.fine_points, *rng.spawn(1)),
+            partial(rendered.spread, FINE, settings.fine_points),
         )
         volume = rendered.cost_volume(keypoints, peak.motion, settings.fine_reach_pixels)
         refined = refine(volume, peak.motion)
-        return with_uncertainty(rendered, peak, volume, refined, prior, query.settings, rng)
+        found = with_uncertainty(rendered, peak, volume, refined, prior, query.settings, rng)
+    # All scores are lower in a larger view, at a wrong place too.
+    return replace(found, evidence=found.evidence | {"log_enlargement": math.log(view.fx / query.camera.fx)})
 
 
 def _starts_of_matches(
@@ -99,8 +105,11 @@ def _best_match(query: Query, view: Camera, T_map_start: Array, prior: Prior, rn
     """One match if that is precise, and otherwise the mean of a plain and a mirrored one, which err differently."""
     settings = query.settings.solver
     first = match(query, view, T_map_start, settings.after_wide_pixels, prior, rng)
-    again = partial(match, query, view, first.T_map_camera, settings.after_wide_pixels, prior)
-    if math.dist(T_map_start[:3, 3], first.T_map_camera[:3, 3]) > settings.rematch_share_of_depth * first.depth:
+    is_far = math.dist(T_map_start[:3, 3], first.T_map_camera[:3, 3]) > settings.rematch_share_of_depth * first.depth
+    is_weak = math.exp(first.evidence["log_fine_score"]) < settings.weak_fine_score
+    next_view = smaller_view(view, query.camera, query.settings) if is_weak else view
+    again = partial(match, query, next_view, first.T_map_camera, settings.after_wide_pixels, prior)
+    if is_far or next_view != view:
         # Each has its own generator, so threads change no result.
         plain_rng, mirrored_rng = rng.spawn(2)
         return blended(*at_once(partial(again, plain_rng), partial(again, mirrored_rng, mirrored=True)))
@@ -109,11 +118,22 @@ def _best_match(query: Query, view: Camera, T_map_start: Array, prior: Prior, rn
     return blended(first, again(rng, mirrored=True))
 
 
-def _prior_pixels(point_map: PointMap, view: Camera, prior: Prior) -> float:
-    """How far the prior's uncertainty moves the image."""
+def _seen_points(point_map: PointMap, view: Camera, T_map_camera: Array) -> Array:
+    """A thumbnail's worth, in the camera's frame."""
     thumbnail = view.resized(view.width // _THUMBNAIL_STRIDE, view.height // _THUMBNAIL_STRIDE)
-    _, points = depth_points(visible_depth(point_map, thumbnail, prior.T_map_camera), thumbnail)
+    return depth_points(visible_depth(point_map, thumbnail, T_map_camera), thumbnail)[1]
+
+
+def _prior_pixels(points: Array, view: Camera, prior: Prior) -> float:
+    """How far the prior's uncertainty moves the image."""
     if not len(points):
         return np.inf
     covariance = rotated_covariance(prior.covariance, prior.T_map_camera[:3, :3].T)
     return spread_pixels(covariance, motion_metric(points, view))
+
+
+def _gap_pixels(points: Array, view: Camera, point_map: PointMap, T_map_camera: Array) -> float:
+    """How far apart the map's points typically lie in the view."""
+    if not len(points):
+        return 0.0
+    return view.fx * float(np.median(point_map.spacing_at(transform(T_map_camera, points)) / points[:, 2]))

@@ -14,7 +14,7 @@ _RIVAL = Check({"lead": 1.0}, MIN_LEAD, "rival")
 
 # Fixed signs keep a fit in simulation sane on real data.
 _SCORES = {"log_coarse_score": 1, "log_fine_score": 1, "peak": 1, "drop": 1, "support": 1, "wide_score": 1, "wide": 0}
-_FIT = _SCORES | {"log_pull": -1}
+_FIT = _SCORES | {"log_pull": -1, "log_enlargement": 1}
 _PRECISION = _FIT | {"lead": 1, "log_shift": -1, "log_share_of_limits": -1, "log_disagreement": -1}
 REGRESSIONS = (Regression(WRONG_PLACE, _FIT, 0.8, wrong_place_only=True), Regression(NEAR_MISS, _PRECISION, 0.8))
 

@@ -12,9 +12,10 @@ from celloc.maps.point_map import LEVEL_VOXELS, TILE_METRES, PointMap
 _VOTERS = 64
 _CELL_IN_WRONG_METRES = 0.45
 _MAX_REACH_CELLS = 24
-# Nearly all voters have a twin at such a shift. At half of it many have none, or it is only a way along a surface.
+# Nearly all voters have a twin at such a shift. At half of it some have none, or it is only a way along a surface.
 _MIN_SHARE = 0.85
-_MIN_GAP = 0.3
+_MIN_GAP = 0.15
+_GAP_FOR_A_MISS = 2
 
 
 def twin_shift(
@@ -39,6 +40,7 @@ def twin_shift(
     cells = np.argwhere(shares >= _MIN_SHARE)
     steps = cells - reach
     gaps = shares[tuple(cells.T)] - shares[tuple((steps // 2 + reach).T)]
+    gaps[gaps < _GAP_FOR_A_MISS * (1 - shares[tuple(cells.T)])] = 0
     gaps[np.linalg.norm(steps, axis=1) * cell <= wrong_metres] = 0
     return steps[gaps.argmax()] * cell if gaps.max(initial=0) >= _MIN_GAP else None
 

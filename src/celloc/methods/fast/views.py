@@ -12,13 +12,29 @@ from celloc.methods.fast.settings import FastSettings
 
 SIDE_MULTIPLE = 16
 VGA_DIAGONAL = 800
-_MAX_ENLARGEMENT = 1.5
+# Each size needs its own tables for the lens, so there are few.
+_SHRINKINGS = np.array([1, 0.84, 0.71, 0.6])
 
 
 def working_scale(camera: Camera, settings: FastSettings) -> float:
     """The size of the finest view, against the sensor's."""
     pixels = camera.width * camera.height
-    return min(math.sqrt(min(max(pixels, settings.min_pixels), settings.max_pixels) / pixels), _MAX_ENLARGEMENT)
+    return min(math.sqrt(min(max(pixels, settings.min_pixels), settings.max_pixels) / pixels), settings.max_enlargement)
+
+
+def shrinking(gap_pixels: float, settings: FastSettings) -> float:
+    """The factor on the finest view, if the map's points lie this far apart in it. The network cannot see a surface in
+    points that are far apart, and a finer view would not show its outline any better."""
+    if settings.widest_gap_pixels is None:
+        return 1.0
+    return float(_SHRINKINGS[np.abs(_SHRINKINGS * gap_pixels - settings.widest_gap_pixels).argmin()])
+
+
+def smaller_view(view: Camera, camera: Camera, settings: FastSettings) -> Camera:
+    """One with half as many pixels, or else the smallest in which matches are made."""
+    finest = working_scale(camera, settings)
+    wanted = view.fx / camera.fx / finest / math.sqrt(2)
+    return pinhole_view(camera, finest * float(_SHRINKINGS[np.abs(_SHRINKINGS - wanted).argmin()]))
 
 
 def pinhole_view(camera: Camera, scale: float) -> Camera:
