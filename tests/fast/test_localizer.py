@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 import celloc
 from celloc.geometry.poses import invert, make_pose, offset_pose, pose_distance, transform
+from celloc.maps.occlusion import visible_points
 from celloc.methods.checkpoint import SHIPPED_MODEL
 from celloc.methods.fast.encoders import COARSE
 from celloc.methods.fast.query import encode_map
@@ -182,7 +183,8 @@ def test_a_map_that_ends_below_the_top_of_the_view_gives_points_on_it(recording,
     seen = transform(invert(truth), recording.points)
     low = recording.points[(seen[:, 2] > 0) & (view.project(seen)[:, 1] > 150)]
     model = celloc.load_model()
-    features = encode_map(model.encoders, model.settings, celloc.PointMap(low), view, truth, mirrored)
+    points = visible_points(celloc.PointMap(low), view, truth)
+    features = encode_map(model.encoders, model.settings, points, view, mirrored)
     keypoints = features.spread(COARSE, 100, np.eye(model.settings.channels[1], dtype=np.float32))
     assert len(features.weights) < 0.65 * len(features.inverse_depth)
     assert np.median(KDTree(low).query(transform(truth, keypoints.points))[0]) < 0.05

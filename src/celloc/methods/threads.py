@@ -53,9 +53,9 @@ def at_once(first: Callable[[], First], second: Callable[[], Second]) -> tuple[F
         return on_threads(threads // 2, first), other.result()
 
 
-def background_worker(name: str) -> ThreadPoolExecutor:
-    """A thread for long jobs, which leave one core to the thread that gave them, and yield to it where they can."""
-    return ThreadPoolExecutor(1, name, _step_back, (max(own_threads() - 1, 1),))
+def background_worker(name: str, cores_left: int = 1) -> ThreadPoolExecutor:
+    """A thread for long jobs, which leave some cores to the thread that gave them, and yield to it where they can."""
+    return ThreadPoolExecutor(1, name, _step_back, (max(own_threads() - cores_left, 1),))
 
 
 def _step_back(threads: int) -> None:

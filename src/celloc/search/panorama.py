@@ -8,6 +8,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import make_pose
+from celloc.maps.occlusion import visible_points
 from celloc.maps.point_map import PointMap
 from celloc.methods.base import NoPose
 from celloc.methods.fast.encoders import COARSE, Encoders
@@ -62,10 +63,9 @@ class Surveyor:
     def keypoints(self, place: Place, heading: float, count: int) -> Keypoints | None:
         """Those of one view; None if it shows next to nothing."""
         T_map_view = make_pose(self.level.T @ self.tilt.rotation(heading), self.level.T @ place.eye)
+        points = visible_points(self.point_map, self._rendered, T_map_view)
         try:
-            features = encode_map(
-                self._model.encoders, self._model.settings, self.point_map, self._rendered, T_map_view
-            )
+            features = encode_map(self._model.encoders, self._model.settings, points, self._rendered)
         except NoPose:
             return None
         # With no events to tell how sharp a descriptor is, its length stands in.

@@ -73,7 +73,7 @@ class Tracker:
         self._streams = Streams(None if T_imu_camera is None else checked_pose(T_imu_camera, "T_imu_camera"))
         self._recovers = recover
         self._recovery = Recovery(localizer, self._streams, _direction(up_camera), smoothing, live)
-        self._matcher: ThreadPoolExecutor | None = background_worker("celloc-match")
+        self._matcher: ThreadPoolExecutor | None = background_worker("celloc-match", cores_left=int(live))
         self._clock_us = clock_us
         self.intrinsics = IntrinsicsWatch()
         self.skipped_steps = 0

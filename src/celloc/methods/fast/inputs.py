@@ -3,15 +3,13 @@
 import math
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.events.time_surface import time_surfaces
 from celloc.geometry.camera import Camera
-from celloc.maps.occlusion import visible_points
-from celloc.maps.point_map import PointMap
+from celloc.maps.render import Rendering
 from celloc.methods.base import NothingInView
 from celloc.methods.fast.depth_input import depth_input
 from celloc.methods.fast.encoders import DEPTH_STRIDE
@@ -32,10 +30,7 @@ class MapInput(NamedTuple):
     """The share of the view's pixels that a point fell on."""
 
 
-def map_input(
-    point_map: PointMap, view: Camera, T_map_view: Array, settings: FastSettings, mirrored: bool = False
-) -> MapInput:
-    points = visible_points(point_map, view, T_map_view)
+def map_input(points: Rendering, view: Camera, settings: FastSettings, mirrored: bool = False) -> MapInput:
     points_in_rows = np.count_nonzero(points.depth > 0, axis=1)
     top, bottom = _rows_to_encode(points_in_rows)
     points = points.between_rows(top, bottom)
@@ -67,6 +62,4 @@ class EventInput:
 
     def image(self, view: Camera, mirrored: bool = False) -> Array:
         """The event encoder's input. A mirrored one is flipped left to right, and has its polarities swapped."""
-        if mirrored:
-            return cv2.flip(event_input(self._surfaces[::-1], self._camera, view), 1)
-        return event_input(self._surfaces, self._camera, view)
+        return event_input(self._surfaces[::-1] if mirrored else self._surfaces, self._camera, view, mirrored)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from celloc.arrays import Array
+from celloc.arrays import Array, compiled
 from celloc.geometry.camera import Camera
 from celloc.methods.fast.depth_input import cell_points
 from celloc.methods.fast.encoders import DEPTH_STRIDE
@@ -43,15 +43,16 @@ class MapFeatures:
         """The most promising points, with enough chance in the draw that they do not all lie on one thing."""
         luck = rng.standard_exponential(len(self.inverse_depth), np.float32)[self.usable] + 1e-9
         promise = self._promise(level, contrast) / luck**_CHANCE_IN_THE_DRAW
-        return self._keypoints(level, np.sort(np.argpartition(-promise, min(count, len(promise) - 1))[:count]))
+        return self._keypoints(level, _highest(promise, count))
 
     def spread(self, level: int, count: int, contrast: Array) -> Keypoints:
         """At most one point from each block of the image. Neighbours err together, so a second one says little more."""
-        ranked = np.argsort(-self._promise(level, contrast), kind="stable")
+        promise = self._promise(level, contrast)
         side = max(round(math.sqrt(len(self.inverse_depth) / count / _BLOCKS_FOR_A_POINT)), 1)
-        rows, columns = np.divmod(self.usable[ranked], self.view.width // DEPTH_STRIDE)
-        _, firsts = np.unique(rows // side * self.view.width + columns // side, return_index=True)
-        return self._keypoints(level, ranked[np.sort(firsts)[:count]])
+        best = np.full((self.view.height // DEPTH_STRIDE // side + 1, self.view.width // DEPTH_STRIDE // side + 1), -1)
+        _best_of_blocks(best, promise, self.usable, self.view.width // DEPTH_STRIDE, side)
+        best = best[best >= 0]
+        return self._keypoints(level, best[_highest(promise[best], count)])
 
     def _promise(self, level: int, contrast: Array) -> Array:
         """A point on a bare wall fits anywhere, whatever its weight. So its promise also counts how quickly its logits
@@ -63,6 +64,18 @@ class MapFeatures:
         points = cell_points(self.view, self.usable[chosen], self.inverse_depth)
         rows = self.rows[chosen]
         return Keypoints(level, points, self.weights[rows, level] + 1e-12, self.descriptors[level][rows])
+
+
+def _highest(values: Array, count: int) -> Array:
+    return np.sort(np.argpartition(-values, min(count, len(values) - 1))[:count])
+
+
+@compiled
+def _best_of_blocks(best: Array, promise: Array, cells: Array, columns: int, side: int) -> None:
+    for i in range(len(cells)):
+        block = cells[i] // columns // side, cells[i] % columns // side
+        if best[block] < 0 or promise[i] > promise[best[block]]:
+            best[block] = i
 
 
 def feature_contrast(features: Array) -> Array:

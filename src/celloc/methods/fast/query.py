@@ -12,7 +12,9 @@ from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import invert, rotated_covariance
+from celloc.maps.occlusion import visible_points
 from celloc.maps.point_map import PointMap
+from celloc.maps.render import Rendering
 from celloc.methods.base import NothingInView, Prior
 from celloc.methods.fast.cost_volume import CostVolume, correlate
 from celloc.methods.fast.encoders import STRIDES, Encoders
@@ -98,18 +100,37 @@ class Query:
         self._event_features: dict[tuple[Camera, bool], EventFeatures] = {}
         self._encoding: dict[tuple[Camera, bool], threading.Lock] = {}
         self._event_input: EventInput | None = None
+        self._last_points: dict[tuple[Camera, bytes], Rendering] = {}
         self._lock = threading.Lock()
 
     def render(self, view: Camera, T_map_view: Array, mirrored: bool = False) -> RenderedView:
         """When mirrored, the network sees both images flipped and the polarities swapped, so it errs differently."""
-        see_map = partial(
-            encode_map, self.encoders, self.settings, self.point_map, view, T_map_view, mirrored, self.stage_ms
-        )
+
+        def see_map() -> MapFeatures:
+            points = self.visible_points(view, T_map_view)
+            return encode_map(self.encoders, self.settings, points, view, mirrored, self.stage_ms)
+
         if (view, mirrored) in self._encoding:
             map_features = see_map()
         else:
             map_features, _ = at_once(see_map, partial(self.event_features, view, mirrored))
         return RenderedView(view, T_map_view, map_features, self.event_features(view, mirrored))
+
+    def visible_points(self, view: Camera, T_map_view: Array) -> Rendering:
+        """The last are kept, so a thread with time to spare can ask for them ahead of their rendering."""
+        key = view, T_map_view.tobytes()
+        points = self._last_points.get(key)
+        if points is None:
+            stopwatch = Stopwatch(self.stage_ms)
+            points = visible_points(self.point_map, view, T_map_view)
+            stopwatch.lap("depth image")
+            self._last_points = {key: points}
+        return points
+
+    def event_input(self) -> EventInput:
+        with self._lock:
+            self._event_input = self._event_input or EventInput(self.events, self.camera, self.settings)
+        return self._event_input
 
     def event_features(self, view: Camera, mirrored: bool = False) -> EventFeatures:
         """If another thread is encoding them, this waits for it."""
@@ -127,9 +148,7 @@ class Query:
 
     def _encoded_events(self, view: Camera, mirrored: bool) -> EventFeatures:
         stopwatch = Stopwatch(self.stage_ms)
-        with self._lock:
-            self._event_input = self._event_input or EventInput(self.events, self.camera, self.settings)
-        image = self._event_input.image(view, mirrored)
+        image = self.event_input().image(view, mirrored)
         stopwatch.lap("event image")
         levels: tuple[Array, ...] = self.encoders.events(image)
         if mirrored:
@@ -141,15 +160,14 @@ class Query:
 def encode_map(
     encoders: Encoders,
     settings: FastSettings,
-    point_map: PointMap,
+    points: Rendering,
     view: Camera,
-    T_map_view: Array,
     mirrored: bool = False,
     stage_ms: dict[str, float] | None = None,
 ) -> MapFeatures:
-    """Render the map and describe its cells. Raises `NothingInView` if too little of it is in view."""
+    """Describe the cells of a rendering. Raises `NothingInView` if too little of the map is in view."""
     stopwatch = Stopwatch(stage_ms)
-    image, cells, inverse_depth, depth_share = map_input(point_map, view, T_map_view, settings, mirrored)
+    image, cells, inverse_depth, depth_share = map_input(points, view, settings, mirrored)
     inner = np.s_[_BORDER_CELLS:-_BORDER_CELLS, _BORDER_CELLS:-_BORDER_CELLS]
     usable = inverse_depth[cells[inner]] > 0
     if np.count_nonzero(usable) < _MIN_CELLS:

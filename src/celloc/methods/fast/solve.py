@@ -44,7 +44,7 @@ def solve(
     query = Query(encoders, settings, events, point_map, camera)
     scale = working_scale(camera, settings)
     finest = pinhole_view(camera, scale)
-    seen = _seen_points(point_map, finest, prior.T_map_camera)
+    seen, _ = at_once(partial(_seen_points, point_map, finest, prior.T_map_camera), query.event_input)
     prior_pixels = _prior_pixels(seen, finest, prior)
     factor = shrinking(_gap_pixels(seen, finest, point_map, prior.T_map_camera), settings)
     view = pinhole_view(camera, factor * scale)
@@ -56,10 +56,13 @@ def solve(
         return solution(only, query, prior, rng)
 
     half_size = pinhole_view(camera, scale / 2)
-    (found, starts), _ = at_once(
-        partial(_starts_of_matches, query, half_size, prior, prior_pixels / 2, rng),
-        lambda: [query.event_features(each) for each in (half_size, view)],
-    )
+
+    def search() -> tuple[Finding, list[Array]]:
+        found, starts = _starts_of_matches(query, half_size, prior, prior_pixels / 2, rng)
+        query.visible_points(view, starts[0])
+        return found, starts
+
+    (found, starts), _ = at_once(search, lambda: [query.event_features(each) for each in (half_size, view)])
     start = starts[0]
     if len(starts) > 1:
         reach = settings.solver.after_wide_pixels

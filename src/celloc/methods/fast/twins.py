@@ -34,6 +34,10 @@ def twin_shift(
     origins = point_map.origins[tiles]
     _snap(voters, point_map.local, origins, spans)
     _vote(ballots, voters, point_map.local, origins, spans, cell)
+    # A shift counts for all the eight cells around it.
+    for axis in range(3):
+        along = ballots.swapaxes(0, axis)
+        along[1:] = along[1:] | along[:-1]
 
     # Of a doubled map, some voters are on one copy and some on the other, so a twin counts either way.
     shares = np.bitwise_count(ballots | ballots[::-1, ::-1, ::-1]) / len(voters)
@@ -66,7 +70,7 @@ def _snap(voters: Array, local: Array, origins: Array, spans: Array) -> None:
 
 @compiled
 def _vote(ballots: Array, voters: Array, local: Array, origins: Array, spans: Array, cell: float) -> None:
-    """Each voter sets its own bit in the eight cells around each of its shifts."""
+    """Each voter sets its own bit in the cell at the low corner of each of its shifts."""
     side = len(ballots)
     reach = side // 2 * cell
     for voter in range(len(voters)):
@@ -81,6 +85,4 @@ def _vote(ballots: Array, voters: Array, local: Array, origins: Array, spans: Ar
             for i in range(spans[tile, 0], spans[tile, 1]):
                 x, y, z = (local[i, 0] + dx) / cell, (local[i, 1] + dy) / cell, (local[i, 2] + dz) / cell
                 if min(x, y, z) >= 0 and max(x, y, z) < side - 1:
-                    a, b, c = int(x), int(y), int(z)
-                    for corner in range(8):
-                        ballots[a + (corner >> 2), b + (corner >> 1 & 1), c + (corner & 1)] |= bit
+                    ballots[np.uint32(x), np.uint32(y), np.uint32(z)] |= bit

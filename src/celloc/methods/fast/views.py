@@ -44,6 +44,7 @@ def pinhole_view(camera: Camera, scale: float) -> Camera:
     return view.cropped((view.width - width) // 2, (view.height - height) // 2, width, height)
 
 
-def event_input(surfaces: Array, camera: Camera, view: Camera) -> Array:
-    """Both polarities' time surfaces in the view, as (height, width, 6) in [0, 1]."""
-    return cv2.merge([resample(surface, camera, view) for surface in surfaces]) * np.float32(1 / 255)
+def event_input(surfaces: Array, camera: Camera, view: Camera, flipped: bool = False) -> Array:
+    """Both polarities' time surfaces in the view, as (height, width, 6) in [0, 1]; or flipped left to right."""
+    images = (resample(surface, camera, view) for surface in surfaces)
+    return cv2.merge([cv2.flip(image, 1) if flipped else image for image in images]) * np.float32(1 / 255)
