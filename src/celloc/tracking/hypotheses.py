@@ -186,6 +186,7 @@ class Contest:
         track = Track(
             self._localizer, self._streams, candidate.T_map_camera, candidate.covariance, t_us, self._smoothing
         )
+        track.take_as_searched()
         return Hypothesis(track, t_us, candidate, [candidate.score], matched_us=t_us - WINDOW_US)
 
     def _step(self, hypotheses: list[Hypothesis], t_us: int, hurried: bool) -> Sliced[None]:

@@ -99,10 +99,8 @@ class MatchPlan:
         eager = not holding and self._fruitless_searches < settings.eager_searches
         if self._is_first and share_of_limits(prospect.covariance, prospect.depth) <= 1:
             # A known pose needs no wide search, which could only find a look-alike.
-            self._is_first = False
-            self._searched_us = t_us
-            eager = False
-        if eager or t_us - self._searched_us >= interval_us:
+            self.searched(t_us)
+        if (eager and t_us != self._searched_us) or t_us - self._searched_us >= interval_us:
             request = self._wide(window, prospect, sharp)
             self._searched_us = t_us
             self._fruitless_searches += 1
@@ -117,6 +115,11 @@ class MatchPlan:
         self._T_map_placed = T_map_camera
         self.placed_us = t_us
         self.may_have_stood = False
+
+    def searched(self, t_us: int) -> None:
+        """The start is known at this time, or a search of the map has found it. A wide search would add nothing."""
+        self._is_first = False
+        self._searched_us = t_us
 
     def try_afresh(self) -> None:
         self._fruitless_searches = 0

@@ -18,6 +18,7 @@ _ASSUMED_SPEED = 5.0
 _FIRST_ROUND_US = 1_000_000
 _FIRST_PAUSE_US = 300_000
 _QUICK_ATTEMPTS = 4
+_THOROUGH_EVERY = 3
 _MOST_SLOWDOWN = 16
 
 
@@ -32,7 +33,8 @@ class SearchPlan:
     attempts_nearby: int = 1
 
     def region(self, attempt: int, t_us: int) -> Region:
-        is_thorough = attempt >= _QUICK_ATTEMPTS - 1 and attempt % 3 == 0
+        of_the_map = attempt - self._first_of_the_map
+        is_thorough = of_the_map > 0 and of_the_map % _THOROUGH_EVERY == 0
         return replace(self._extent(attempt, t_us), well_scanned=not is_thorough)
 
     def _extent(self, attempt: int, t_us: int) -> Region:
@@ -50,7 +52,8 @@ class SearchPlan:
         return Region()
 
     def effort(self, attempt: int) -> int:
-        return 1 if attempt == 0 else 2
+        """More, where the same part of the map has been searched before."""
+        return 1 if attempt in (0, self._first_of_the_map) else 2
 
     def round_us(self, attempt: int) -> int:
         """How long the hypotheses of a search are followed before the next."""
@@ -59,6 +62,11 @@ class SearchPlan:
     def pause_us(self, attempt: int) -> int:
         """From a search to the next, if none of its hypotheses is left."""
         return _FIRST_PAUSE_US * self._slowdown(attempt)
+
+    @property
+    def _first_of_the_map(self) -> int:
+        """The first attempt that goes beyond where the camera should be."""
+        return 0 if self.expected.radius == math.inf else self.attempts_nearby
 
     def _slowdown(self, attempt: int) -> int:
         doublings = max(attempt + 1 - _QUICK_ATTEMPTS, 0)

@@ -88,6 +88,10 @@ class Track:
         """A sentence for each sensor that has been set aside."""
         return self._reckoning.notes
 
+    def take_as_searched(self) -> None:
+        """Before the first step: its first match need not be a wide one, which costs most at a wrong place."""
+        self._plan.searched(self.t_us)
+
     def step(self, t_us: int, overdue: Overdue = never_overdue) -> None:
         """Fuse the events' odometry, the IMU and the user's odometry up to this time, which may be the start."""
         reckoning = self._reckoning
