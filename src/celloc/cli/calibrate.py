@@ -71,7 +71,9 @@ def run(
         print(f"celloc: {failure}", file=sys.stderr)
         return NOTHING_TRUSTED
     fitted = rough.fitted(calibration)
-    write_mount(out, **calibration.as_dict() | {"time_offset_s": fitted.time_offset_s}, body=str(poses))
+    facts = calibration.as_dict()
+    facts["time_offset_s"] = fitted.time_offset_s
+    write_mount(out, **facts, body=str(poses))
     write_tum(poses_file, fitted.poses())
     print(*notes, calibration, sep="\n")
     print(f"Wrote the camera's poses to {poses_file}, on the events' clock.")

@@ -18,7 +18,6 @@ First = TypeVar("First")
 Second = TypeVar("Second")
 
 _SHARE = ContextVar("threads", default=0)
-_BACKGROUND_NICENESS = 5
 
 
 def thread_count() -> int:
@@ -53,17 +52,17 @@ def at_once(first: Callable[[], First], second: Callable[[], Second]) -> tuple[F
         return on_threads(threads // 2, first), other.result()
 
 
-def background_worker(name: str, cores_left: int = 1) -> ThreadPoolExecutor:
-    """A thread for long jobs, which leave some cores to the thread that gave them, and yield to it where they can."""
-    return ThreadPoolExecutor(1, name, _step_back, (max(own_threads() - cores_left, 1),))
+def background_worker(name: str, cores_left: int, niceness: int = 0) -> ThreadPoolExecutor:
+    """A thread for long jobs, which leave some cores to the thread that gave them."""
+    return ThreadPoolExecutor(1, name, _step_back, (max(own_threads() - cores_left, 1), niceness))
 
 
-def _step_back(threads: int) -> None:
+def _step_back(threads: int, niceness: int) -> None:
     _SHARE.set(threads)
     # Elsewhere, this would hold for the whole process.
     if sys.platform == "linux":
         with suppress(PermissionError):
-            os.nice(_BACKGROUND_NICENESS)
+            os.nice(niceness)
 
 
 class _SerialBlas(ContextDecorator):

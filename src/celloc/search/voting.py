@@ -87,8 +87,8 @@ class WordTables:
         sines = rises / np.sqrt((x * x + y * y + np.float32(1e-6))[:, None] + rises * rises)
         rows = self._row_of_sine[((sines + 1) * _SINE_STEPS).astype(np.int32)]
 
-        scores = np.empty((len(across), len(heights), self._headings), np.float32)
-        pitches = np.empty(scores.shape, np.uint8)
+        scores: Array = np.empty((len(across), len(heights), self._headings), np.float32)
+        pitches: Array = np.empty(scores.shape, np.uint8)
         words = np.ascontiguousarray(panorama["word"])
         _vote(scores, pitches, first_headings, rows, words, self._tables, self._pitch_prior)
         scores, pitches = (each.reshape(-1, self._headings) for each in (scores, pitches))

@@ -173,7 +173,7 @@ class DeadReckoning:
             self._estimator.disturb(VELOCITY, np.outer(change, change))
 
     def _follow_events(self, start_us: int, end_us: int, overdue: Overdue) -> Sight:
-        sights = set()
+        sights: set[Sight] = set()
         for slice_us in self._odometry.slice_times(start_us, end_us):
             if sights and overdue():
                 break

@@ -116,4 +116,4 @@ def _is_hot(fired: Array, y: int, x: int) -> bool:
     for row in fired[max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2]:
         for count in row:
             around += count
-    return 2 * np.int64(fired[y, x]) > around
+    return bool(2 * np.int64(fired[y, x]) > around)

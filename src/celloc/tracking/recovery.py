@@ -23,6 +23,8 @@ from celloc.tracking.track import Track
 _PATIENCE_US = 300_000
 _NEARBY_METRES = (4.0, 8.0)
 _ATTEMPTS_NEAR_A_POSITION = 3
+# A live search gives way to the steps and the matches.
+_NICENESS = 5
 # About 400 MB. A live search that falls further behind sees a blackout, and starts again from newer events.
 _MOST_EVENTS_KEPT = 30_000_000
 
@@ -35,7 +37,7 @@ class Recovery:
         self._streams = streams
         self._up_camera = up_camera
         self._smoothing = smoothing
-        self._worker = background_worker("celloc-search") if live else None
+        self._worker = background_worker("celloc-search", cores_left=1, niceness=_NICENESS) if live else None
         self._finder: Finder | None = None
         self._lost_since_us: int | None = None
         self._T_map_trusted: Array | None = None

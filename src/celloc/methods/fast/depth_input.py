@@ -38,9 +38,10 @@ def depth_channels(with_surfaces: bool) -> int:
 
 def depth_input(points: Rendering, focal: float, with_surfaces: bool) -> DepthInput:
     """With surfaces, wide gaps are bridged, and further channels give the cover, the gaps and the intensity."""
-    surfaces, (inverse, squared_gap) = at_once(
+    surfaces, filled = at_once(
         lambda: surfaces_of(points, focal) if with_surfaces else None, lambda: nearest_filled(points.depth)
     )
+    inverse, squared_gap = filled
     middles = np.s_[DEPTH_STRIDE // 2 :: DEPTH_STRIDE, DEPTH_STRIDE // 2 :: DEPTH_STRIDE]
     has_point = squared_gap[middles] < _CELL_REACH_PIXELS**2
     if surfaces:

@@ -62,7 +62,8 @@ def solve(
         query.visible_points(view, starts[0])
         return found, starts
 
-    (found, starts), _ = at_once(search, lambda: [query.event_features(each) for each in (half_size, view)])
+    searched, _ = at_once(search, lambda: [query.event_features(each) for each in (half_size, view)])
+    found, starts = searched
     start = starts[0]
     if len(starts) > 1:
         reach = settings.solver.after_wide_pixels
