@@ -129,3 +129,9 @@ def test_a_match_from_before_a_jump_does_not_vouch_for_what_follows(halting, las
     _, trusted, metres, _ = played(halting, [*range(last), 16, 17])
     assert trusted[last - 1] and not trusted[last]
     assert metres[trusted].max() < 0.15
+
+
+def test_a_jump_by_whole_tiles_of_a_floor_is_not_followed():
+    plaza = Recording(Scenario("plaza", 61, 4, CAMERA, speed=10.0))
+    _, trusted, metres, _ = played(plaza, [*range(8), *range(28, 33)])
+    assert trusted[7] and metres[8] > 19 and not trusted[8:].any()

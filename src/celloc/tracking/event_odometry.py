@@ -272,8 +272,17 @@ class EventOdometry:
         usual = min(self._recent_inliers, default=0)
         if self._is_as_rich(piece) and count < self._settings.collapsed_inlier_share * usual:
             return False
+        if self._is_as_rich(piece) and self._has_lost_half_the_view(count, matches):
+            return False
         hull = cv2.convexHull(keyframe.pixels[matches.features[found.inliers]].astype(np.float32))
         return cv2.contourArea(hull) > _LEAST_COVERAGE * view.width * view.height
+
+    def _has_lost_half_the_view(self, inliers: int, matches: FeatureMatches) -> bool:
+        """Since the last slice. The half that is left may be a tiled floor, which fits at any place."""
+        if not self._recent_inliers or self._resemblance is None:
+            return False
+        is_unlike = matches.resemblance < self._settings.kept_resemblance * self._resemblance
+        return is_unlike and 2 * inliers < self._recent_inliers[-1]
 
     def _update(self, keyframe: Keyframe, found: Alignment, motion: Transition, movement: Movement) -> None:
         estimator = self._estimator

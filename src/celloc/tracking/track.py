@@ -170,8 +170,8 @@ class Track:
             if not request.wide:
                 self._plan.search_next()
             return
-        if match.T_map_camera is not None and fit_of(match) < trust.refuting_fit:
-            support.suspend(match.reason)
+        if match.T_map_camera is not None:
+            support.take_fit(match)
         if fits and match.depth_m is not None:
             rate = 1.0 if support.confirmed_us is None else self._settings.matches.learning_rate
             self._depth += rate * (min(match.depth_m, FAR_METRES) - self._depth)

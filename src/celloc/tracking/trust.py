@@ -21,6 +21,7 @@ VIEW_CHANGED = "the view has changed abruptly; waiting for the map to confirm th
 TOO_LOOSE = "the matches and the odometry leave the pose too loose"
 WITHDRAWN = "later matches showed that the track had gone wrong"
 
+_STRONG_FOR_A_HABIT = 3
 _SUREST = 1e-4
 
 
@@ -51,6 +52,7 @@ class Support:
         self._doubt = NO_MATCH_YET
         self._stretch = 0
         self._relocations = 0
+        self._strong_in_a_row = 0
         self._strong_contradictions = 0
         self._best_fit = 1.0 if starts_known else 0.0
         """Of the recent matches that agreed."""
@@ -64,6 +66,13 @@ class Support:
 
     def is_strong(self, match: Estimate) -> bool:
         return match.trusted or fit_of(match) >= self._settings.strong_fit
+
+    def take_fit(self, match: Estimate) -> None:
+        """Where the map has fitted very well, one match that hardly does says more than where all are weak."""
+        was_strong = self._strong_in_a_row >= _STRONG_FOR_A_HABIT
+        self._strong_in_a_row = self._strong_in_a_row + 1 if fit_of(match) >= self._settings.strong_fit else 0
+        if fit_of(match) < (self._settings.fit_to_confirm if was_strong else self._settings.refuting_fit):
+            self.suspend(match.reason)
 
     def yields_to(self, match: Estimate) -> bool:
         """Whether the track should move to a wide search's answer that contradicts it."""
