@@ -7,6 +7,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -28,7 +29,9 @@ def disk_full_after(size):
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
     try:
-        yield
+        # Python would keep the cut bytecode of a module that is first imported here, and fail on it ever after.
+        with patch("sys.dont_write_bytecode", True):
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
@@ -106,7 +109,7 @@ def test_other_commands_name_the_full_disk_and_leave_no_part_of_a_file(command, 
         "map": ["--scans", "scans", "--poses", "poses.tum", "--out", "out/map.ply"],
     }[command]
     limited = f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)); {COMMAND}"
-    done = subprocess.run([sys.executable, "-c", limited, command, *flags], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-B", "-c", limited, command, *flags], capture_output=True, text=True)
     assert done.returncode == 2 and "there is no room" in done.stderr and "Traceback" not in done.stderr, done.stderr
     assert {path.name for path in Path("out").iterdir()} <= {"scenario.txt"}
 

@@ -97,6 +97,8 @@ class MatchPlan:
         holding = sharp or (prospect.following and prospect.confirmed)
         interval_us = settings.audit_interval_us if holding and prospect.confirmed else settings.doubt_interval_us
         eager = not holding and self._fruitless_searches < settings.eager_searches
+        if prospect.lost and not (holding or eager):
+            interval_us = settings.lost_interval_us
         if self._is_first and share_of_limits(prospect.covariance, prospect.depth) <= 1:
             # A known pose needs no wide search, which could only find a look-alike.
             self.searched(t_us)

@@ -128,7 +128,9 @@ class SearchSettings:
     audit_interval_us: int = 2_000_000
     """A narrow search cannot see a better pose further off, so a wide one takes its place this often..."""
     doubt_interval_us: int = 500_000
-    """...or this often, while the track is not confirmed."""
+    """...or this often, while the track is not confirmed..."""
+    lost_interval_us: int = 1_000_000
+    """...or this often, once it is lost and its eager searches have found nothing."""
     eager_searches: int = 4
     """How many wide searches a vague track makes at full rate."""
     displacement: tuple[float, float] = (0.2, 0.4)
