@@ -40,7 +40,8 @@ def commands(seconds: float) -> list[list[str]]:
         "map --scans scans --poses lidar.tum --out out.ply",
         f"localize {RUN}",
         f"track {RUN}",
-        f"train --from fast --data data --steps {round(5 * seconds)} --validations 1 --held-out 8 --out out",
+        f"train --from fast --data data --steps {round(5 * seconds)} --validations 1 --held-out 8 "
+        "--trust-frames 8 --out out",
         "evaluate --data data --out out",
     ]
     return [line.split() for line in lines]
