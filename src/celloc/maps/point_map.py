@@ -49,7 +49,8 @@ class PointMap:
 
     def points(self, voxel_metres: float = 0.0, tiles: Array | slice = np.s_[:]) -> Array:
         """(N, 3) float64 points of these tiles: all, or about one for each voxel of the given size, up to a metre."""
-        starts, ends = self._spans(voxel_metres, tiles)
+        starts = self.starts[:-1][tiles]
+        ends = self.level_ends[tiles, np.count_nonzero(voxel_metres < LEVEL_VOXELS)]
         points = np.empty(((ends - starts).sum(), 3))
         _gather(points, self.local, self.origins[tiles], np.column_stack([starts, ends]))
         return points
@@ -58,10 +59,6 @@ class PointMap:
         """The points of the finest voxels that give no more than this, or else of the coarsest."""
         counts = (self.level_ends[:, :-1] - self.starts[:-1, None]).sum(axis=0)
         return self.points(LEVEL_VOXELS[counts <= most_points].min(initial=LEVEL_VOXELS[0]))
-
-    def indices(self, voxel_metres: float = 0.0, tiles: Array | slice = np.s_[:]) -> Array:
-        """Where those points are in `local` and `intensity`."""
-        return _ranges(*self._spans(voxel_metres, tiles))
 
     def tiles_over(self, low: Array, high: Array) -> Array:
         """The tiles that reach into this rectangle of x and y, at any height. The rest of the map costs nothing."""
@@ -80,9 +77,6 @@ class PointMap:
         """That of the tile of each of these (N, 3) points, which must lie on the map or very near it."""
         keys = self._tile_keys(points // TILE_METRES * TILE_METRES)
         return self.spacing[np.minimum(np.searchsorted(self._keys, keys), len(self._keys) - 1)]
-
-    def _spans(self, voxel_metres: float, tiles: Array | slice) -> tuple[Array, Array]:
-        return self.starts[:-1][tiles], self.level_ends[tiles, np.count_nonzero(voxel_metres < LEVEL_VOXELS)]
 
     def _tile_keys(self, origins: Array) -> Array:
         """Numbers that rise with x, then y, then z, as the tiles are stored."""
