@@ -1,6 +1,7 @@
 """One hypothesis of the camera's path, and the only place that holds its pose."""
 
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
@@ -126,12 +127,12 @@ class Track:
         prospect = Prospect(now.T_map_camera, now.covariance, self._depth, self.confirmed, following, lost)
         if not (self._plan.is_due(self.t_us, prospect) and self._has_fresh_events()):
             return None
+        request = self._plan.request(self._streams.events_between(self.t_us - WINDOW_US, self.t_us), prospect)
+        if request is None:
+            return None
+        self._matching.expect()
         # A view would keep all the stream's events in memory for as long as the match runs.
-        window = self._streams.events_between(self.t_us - WINDOW_US, self.t_us).copy()
-        request = self._plan.request(window, prospect)
-        if request:
-            self._matching.expect()
-        return request
+        return replace(request, events=request.events.copy())
 
     def fuse(self, request: MatchRequest, match: Estimate) -> None:
         """Take the answer to the latest request. If the view has broken since, it is of no use."""
