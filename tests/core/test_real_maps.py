@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from celloc import Camera, InputError, PointMap
 from celloc.geometry.poses import level_camera
 from celloc.maps.occlusion import visible_depth, visible_points
-from celloc.maps.point_map import TILE_METRES
 from celloc.maps.render import render
 from celloc.maps.surfaces import surfaces_of
+from celloc.maps.tiles import TILE_METRES
 
 VIEW = Camera(160, 120, 150, 150, 80, 60)
 ALONG_X = level_camera(np.array([0.0, 0.0, 1.5]), np.array(0.0))

@@ -106,4 +106,4 @@ def _read(name: str, events: Path, calibration: Path, timestamps: Path, first_im
 def _map_at(images: dict[int, Path], disparity_to_depth: Array, t_us: int) -> PointMap:
     points = read_disparity_points(images[t_us], disparity_to_depth)
     # A map cannot be empty; the camera's own position is a point that gives no pose.
-    return PointMap(points if len(points) else np.zeros((1, 3)))
+    return PointMap(points if len(points) else np.zeros((1, 3)), denoise=False)

@@ -15,7 +15,8 @@ from celloc.formats.containers.hdf5 import read_m3ed_extrinsic
 from celloc.formats.read import read_camera, read_map, read_poses
 from celloc.geometry.poses import invert, transform
 from celloc.geometry.trajectory import Trajectory
-from celloc.maps.point_map import TILE_METRES, PointMap
+from celloc.maps.point_map import PointMap
+from celloc.maps.tiles import TILE_METRES
 
 DOWNLOADS = "https://m3ed-dist.s3.us-west-2.amazonaws.com/processed"
 FILE_ENDINGS = ("_data.h5", "_pose_gt.h5", "_global.pcd")
@@ -85,7 +86,8 @@ def _read(name: str, files: list[Path], margins: tuple[int, int] | None, both_ca
     data, poses, cloud = files
     events, truth = EventFile(f"{data}#prophesee/left"), read_poses(poses)
     camera = read_camera(events=events.source)
-    point_map = read_map(cloud)
+    # The paper's protocol takes the maps as they were published.
+    point_map = read_map(cloud, denoise=False)
     T_map_lidar = Trajectory(truth.t_us, truth.poses @ read_m3ed_extrinsic(data))
     box = _INDOOR_BOX if "indoor" in name else _OUTDOOR_BOX
     left = Frames(name, events, camera, truth, point_map, partial(_boxed, point_map, T_map_lidar, np.array(box)))
@@ -109,4 +111,4 @@ def _boxed(point_map: PointMap, T_map_lidar: Trajectory, box: Array, t_us: int) 
     pieces = (point_map.local[slice(*point_map.starts[tile : tile + 2])] + point_map.origins[tile] for tile in tiles)
     points = np.concatenate([np.empty((0, 3)), *(piece[inside(piece, 0)] for piece in pieces)])
     # A map cannot be empty; the LiDAR's own position is a point that no view shows.
-    return PointMap(points if len(points) else invert(T_lidar_map)[None, :3, 3])
+    return PointMap(points if len(points) else invert(T_lidar_map)[None, :3, 3], denoise=False)

@@ -52,9 +52,9 @@ def read_points(path: FileName) -> Iterator[Array]:
         yield from checked(only(candidates(address, "map"), address.path).load())
 
 
-def read_map(path: FileName) -> PointMap:
+def read_map(path: FileName, *, denoise: bool = True) -> PointMap:
     with reading(Address.parse(path).path):
-        return PointMap(read_points(path))
+        return PointMap(read_points(path), denoise=denoise)
 
 
 def read_poses(path: FileName) -> Trajectory:

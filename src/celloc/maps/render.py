@@ -7,7 +7,8 @@ import numpy as np
 
 from celloc.arrays import Array, compiled
 from celloc.geometry.camera import Camera
-from celloc.maps.point_map import LEVEL_VOXELS, TILE_METRES, PointMap
+from celloc.maps.point_map import LEVEL_VOXELS, PointMap
+from celloc.maps.tiles import TILE_METRES
 
 NEAR_METRES = 0.2
 FAR_METRES = 120.0

@@ -5,8 +5,9 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
-from celloc.maps.point_map import TILE_METRES, PointMap
+from celloc.maps.point_map import PointMap
 from celloc.maps.render import render
+from celloc.maps.tiles import TILE_METRES
 from celloc.methods.base import Prior
 from celloc.methods.judge import REASONS, WRONG_PLACE
 

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from celloc.arrays import Array
-from celloc.maps.point_map import LEVEL_VOXELS, TILE_METRES, PointMap
+from celloc.maps.point_map import LEVEL_VOXELS, PointMap
+from celloc.maps.tiles import TILE_METRES
 
 _CLOSE_SIDE = 1100
 _OVERVIEW_SIDE = 700

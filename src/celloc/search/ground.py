@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from celloc.arrays import Array, compiled
-from celloc.maps.point_map import TILE_METRES, PointMap
+from celloc.maps.point_map import PointMap
+from celloc.maps.tiles import TILE_METRES
 
 Block = tuple[int, int]
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from celloc.arrays import Array, compiled
 from celloc.geometry.poses import rotation_matrix
-from celloc.maps.point_map import TILE_METRES, PointMap
+from celloc.maps.point_map import PointMap
+from celloc.maps.tiles import TILE_METRES
 from celloc.search.ground import Place
 from celloc.search.region import Region
 

@@ -7,7 +7,8 @@ finds the one exact shift which a random search would miss.
 import numpy as np
 
 from celloc.arrays import Array, compiled
-from celloc.maps.point_map import LEVEL_VOXELS, TILE_METRES, PointMap
+from celloc.maps.point_map import LEVEL_VOXELS, PointMap
+from celloc.maps.tiles import TILE_METRES
 
 _VOTERS = 64
 _CELL_IN_WRONG_METRES = 0.45
