@@ -23,6 +23,8 @@ from celloc.methods.intrinsics import IntrinsicsFit, corrected
 from celloc.methods.judge import chance_within_limits, scene_depth, share_of_limits
 
 Status = Literal["ok", "uncertain", "failed", "coasting", "lost"]
+# Above the range of common gyroscopes.
+_MAX_RADIANS_A_SECOND = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,15 +105,18 @@ class Localizer:
         T_map_camera_guess: ArrayLike,
         init_error: tuple[float, float] = DEFAULT_INIT_ERROR,
         prior_covariance: ArrayLike | None = None,
+        angular_velocity: ArrayLike | None = None,
     ) -> Estimate:
         """Solve for the end of a window of events.
 
         `init_error` bounds the guess on each axis, in metres and degrees; `prior_covariance` takes its place.
+        `angular_velocity`, in rad/s and the camera's axes, lets a method take a fast turn out of the events.
         """
         started = time.perf_counter()
         covariance = guess_covariance(*init_error) if prior_covariance is None else _checked(prior_covariance)
         events.check_fits(self.camera.width, self.camera.height)
-        estimate = self._solve(events, Prior(checked_pose(T_map_camera_guess, "The guess"), covariance))
+        turning = None if angular_velocity is None else _checked_velocity(angular_velocity)
+        estimate = self._solve(events, Prior(checked_pose(T_map_camera_guess, "The guess"), covariance, turning))
         return replace(estimate, solve_ms=1000 * (time.perf_counter() - started))
 
     def _solve(self, events: Events, prior: Prior) -> Estimate:
@@ -159,6 +164,15 @@ def guess_covariance(metres: float, degrees: float) -> Array:
     if not (0 < metres < np.inf and 0 < degrees <= 180):
         raise InputError(f"The initial error {metres} m, {degrees} degrees must be positive, and at most 180 degrees.")
     return np.diag(np.repeat([metres, np.radians(degrees)], 3) ** 2 / 3)
+
+
+def _checked_velocity(angular_velocity: ArrayLike) -> Array:
+    vector = np.asarray(angular_velocity, np.float64)
+    if vector.shape != (3,) or not np.linalg.norm(vector) <= _MAX_RADIANS_A_SECOND:
+        raise InputError(
+            f"The angular velocity must be three numbers in rad/s, of length {_MAX_RADIANS_A_SECOND} at most."
+        )
+    return vector
 
 
 def _checked(covariance: ArrayLike) -> Array:

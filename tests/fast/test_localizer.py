@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial import KDTree
 
 import celloc
-from celloc.geometry.poses import invert, make_pose, offset_pose, pose_distance, transform
+from celloc.geometry.poses import change_between, invert, make_pose, offset_pose, pose_distance, transform
 from celloc.maps.occlusion import visible_points
 from celloc.methods.checkpoint import SHIPPED_MODEL
 from celloc.methods.fast.encoders import COARSE
@@ -188,3 +188,22 @@ def test_a_map_that_ends_below_the_top_of_the_view_gives_points_on_it(recording,
     keypoints = features.spread(COARSE, 100, np.eye(model.settings.channels[1], dtype=np.float32))
     assert len(features.weights) < 0.65 * len(features.inverse_depth)
     assert np.median(KDTree(low).query(transform(truth, keypoints.points))[0]) < 0.05
+
+
+def test_a_known_fast_turn_gives_a_more_exact_rotation():
+    recording = Recording(Scenario("warehouse", 1, 0.4, sway=9.0))
+    localizer = celloc.Localizer(recording.point_map, recording.camera)
+    errors = []
+    for number, t_us in enumerate(recording.query_times_us):
+        events, guess, truth = query(recording, number)
+        turning = truth[:3, :3].T @ change_between(recording.truth.at(t_us - 10_000), truth)[3:] * 100
+        estimates = (localizer.localize(events, guess, angular_velocity=each) for each in (None, turning))
+        errors.append([pose_distance(each.T_map_camera, truth)[1] for each in estimates])
+    unknown, known = np.median(errors, axis=0)
+    assert known < 0.8 * unknown and np.degrees(known) < 0.5
+
+
+@pytest.mark.parametrize("turning", [[0, 1], [0, np.nan, 0], [0, 90, 0]])
+def test_an_angular_velocity_that_cannot_be_is_refused(recording, localizer, turning):
+    with pytest.raises(celloc.InputError, match="rad/s"):
+        localizer.localize(*query(recording)[:2], angular_velocity=turning)

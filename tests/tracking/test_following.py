@@ -59,6 +59,14 @@ def test_most_matches_are_one_narrow_search_from_beside_the_prediction():
     assert np.median([pose_distance(prior.T_map_camera, truths)[0].min() for prior in narrow]) > 0.1
 
 
+def test_matches_are_told_how_the_camera_turns_once_that_is_known():
+    method = Oracle(lambda seconds: level_camera([0, 0, 1.5], 0.8 * seconds))
+    track(method, edges(0, 3))
+    assert method.priors[0].angular_velocity is None
+    # It turns to the left, and its y points down.
+    assert method.priors[-1].angular_velocity == pytest.approx([0, -0.8, 0], abs=0.1)
+
+
 def test_repeated_errors_do_not_shrink_the_sigma():
     estimates = track(Oracle(), edges(0, 6))
     sigmas = np.array([each.sigma_m for each in estimates])

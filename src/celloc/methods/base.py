@@ -20,6 +20,8 @@ class Prior:
 
     T_map_camera: Array
     covariance: Array
+    angular_velocity: Array | None = None
+    """In rad/s, in the camera's axes, if it is known."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,13 +43,16 @@ class MatchRequest:
     covariance: Array
     probe: Probe | None = None
     """A wide search has none."""
+    angular_velocity: Array | None = None
 
     @property
     def wide(self) -> bool:
         return self.probe is None
 
     def run(self, localizer: Localizer) -> Estimate:
-        return localizer.localize(self.events, self.T_map_start, prior_covariance=self.covariance)
+        return localizer.localize(
+            self.events, self.T_map_start, prior_covariance=self.covariance, angular_velocity=self.angular_velocity
+        )
 
 
 class Prospect(NamedTuple):

@@ -26,6 +26,7 @@ from celloc.tracking.trust import VIEW_CHANGED, Standing, Support, judged, trust
 
 DEFAULT_SETTINGS = TrackerSettings()
 HISTORY_US = 1_000_000
+_KNOWN_TURN_SIGMAS = 3.0
 
 
 class Track:
@@ -132,7 +133,7 @@ class Track:
             return None
         self._matching.expect()
         # A view would keep all the stream's events in memory for as long as the match runs.
-        return replace(request, events=request.events.copy())
+        return replace(request, events=request.events.copy(), angular_velocity=_known_turning(now))
 
     def fuse(self, request: MatchRequest, match: Estimate) -> None:
         """Take the answer to the latest request. If the view has broken since, it is of no use."""
@@ -239,3 +240,10 @@ class Track:
         self._history.append(knot)
         if self._smoother:
             self._smoother.add(knot, link, cross_covariance)
+
+
+def _known_turning(now: Estimate) -> Array | None:
+    """The angular velocity, if it stands well clear of its own uncertainty."""
+    assert now.velocity is not None and now.velocity_covariance is not None
+    sigma = np.sqrt(np.trace(now.velocity_covariance[3:, 3:]))
+    return now.velocity[3:] if np.linalg.norm(now.velocity[3:]) > _KNOWN_TURN_SIGMAS * sigma else None

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from celloc.arrays import Array
+from celloc.events.compensation import with_slower_turn
 from celloc.events.packet import WINDOW_US, Events
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import rotated_covariance, transform
@@ -41,6 +42,8 @@ def solve(
     rng: np.random.Generator,
 ) -> Solution:
     """One match, if the prior is narrow. Otherwise a wide search comes first, and a second match may follow."""
+    if prior.angular_velocity is not None:
+        events = with_slower_turn(events, camera, prior.angular_velocity)
     query = Query(encoders, settings, events, point_map, camera)
     scale = working_scale(camera, settings)
     finest = pinhole_view(camera, scale)
