@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -61,3 +63,12 @@ def test_a_cut_checkpoint_is_refused(tmp_path, length):
     (tmp_path / "cut.safetensors").write_bytes(SHIPPED_MODEL.read_bytes()[:length])
     with pytest.raises(celloc.InputError, match=r"cut\.safetensors: not a celloc model"):
         load_trainable(tmp_path / "cut.safetensors")
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+def test_fixed_statistics_stay_as_they_are_in_training(recording, fixed):
+    method = Fast(replace(TINY, fixed_statistics=fixed)).train()
+    before = [buffer.clone() for buffer in method.buffers()]
+    method.loss(batch_of(method, recording, 2), 0)["loss"].backward()
+    assert all(map(torch.equal, before, method.buffers())) == fixed
+    assert all(parameter.grad is not None for parameter in method.parameters())

@@ -84,7 +84,7 @@ def test_each_point_scores_best_on_its_own_feature(radius):
 def test_inference_scores_a_place_as_training_does():
     rng = np.random.default_rng(0)
     logits, centres = 4 * rng.standard_normal((20, 9, 11), np.float32), rng.uniform(2, 7, (20, 2))
-    normalizer = log_normalizer(torch.tensor(logits), torch.tensor(centres).float(), torch.full((20,), 3.0))
+    normalizer = log_normalizer(torch.tensor(logits), torch.tensor(centres).float(), 3.0)
     trained = robust_score(torch.tensor(logits) - normalizer[:, None, None]).numpy()
     assert robust_scores(logits, centres, 3.0) == pytest.approx(trained, abs=1e-4)
 

@@ -24,6 +24,7 @@ _SNAPSHOTS_OF_A_PLACE = 16
 _FILMS_OF_A_SNAPSHOT = 2
 _USES_OF_A_FILM = 3
 _SAMPLES_OF_A_PLACE = _SNAPSHOTS_OF_A_PLACE * _FILMS_OF_A_SNAPSHOT * _USES_OF_A_FILM
+_FAINT_EVENTS_PER_PIXEL = 0.5
 _ROUGH_GUESS_SHARE = 0.1
 _ROUGH_GUESS_DEPTHS = 0.12
 _ROUGH_GUESS_DEGREES = 15.0
@@ -36,7 +37,7 @@ class FreshScenes:
     `_SAMPLES_OF_A_PLACE` samples has its own place and shares no work with the others: that suits many loaders.
     """
 
-    def __init__(self, seed: int, places_in_use: int = 12) -> None:
+    def __init__(self, seed: int, places_in_use: int = 32) -> None:
         self._seed = seed
         self._places_in_use = places_in_use
         self._snapshots: dict[tuple[int, int], Snapshot] = {}
@@ -53,7 +54,7 @@ class FreshScenes:
             self._snapshots[view] = _snapshot(TRAINING_SCENES, self._seed, *view)
         snapshot = self._snapshots[view]
         if film not in self._films:
-            self._films[film] = random_film(snapshot, np.random.default_rng([self._seed, *film, 1]))
+            self._films[film] = _training_film(snapshot, np.random.default_rng([self._seed, *film, 1]))
         metres, degrees = DEFAULT_INIT_ERROR
         if rng.random() < _ROUGH_GUESS_SHARE:
             metres = max(metres, _ROUGH_GUESS_DEPTHS * snapshot.distance)
@@ -82,6 +83,15 @@ def _snapshot(scenes: Sequence[str], seed: int, place: int, view: int) -> Snapsh
 
 def random_film(snapshot: Snapshot, rng: np.random.Generator) -> Events:
     return snapshot.film(SensorModel.random(rng), rng)
+
+
+def _training_film(snapshot: Snapshot, rng: np.random.Generator) -> Events:
+    """Many films show next to nothing, and cost as much to learn from as the others. They get a second try."""
+    film = random_film(snapshot, rng)
+    camera = snapshot.photo.camera
+    if len(film) >= _FAINT_EVENTS_PER_PIXEL * camera.width * camera.height:
+        return film
+    return max(film, random_film(snapshot, rng), key=len)
 
 
 def sample_of(

@@ -6,8 +6,8 @@ from celloc.arrays import Array
 from celloc.maps.point_map import PointMap
 from celloc.maps.voxel_grid import VoxelGrid
 
-_NOISY_CHANCE = 0.17
-_COARSE_CHANCE = 0.2
+_NOISY_CHANCE = 0.22
+_COARSE_CHANCE = 0.27
 _STRAYS_CHANCE = 0.12
 _INTENSITY_CHANCE = 0.6
 # A map must have a point; this one is under the ground.
@@ -21,7 +21,7 @@ def saved_map(points: Array, indoors: bool, rng: np.random.Generator, voxel: flo
         noise = size * rng.uniform(0.02, 0.1) * rng.standard_normal((len(points), 3), np.float32)
         points = np.column_stack([points[:, :3] + noise, points[:, 3]])
     if rng.random() < _COARSE_CHANCE:
-        voxel = size * 0.12 * 4.2 ** rng.random()
+        voxel = size * rng.uniform(0.12, 0.48)
     if voxel:
         points = thinned(points, voxel, rng)
     if rng.random() < _STRAYS_CHANCE and len(points):

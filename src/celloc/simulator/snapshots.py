@@ -93,7 +93,7 @@ class _Place:
         return saved_map(merged_sweeps(self.tracer, self.route, self._rng), indoors, self._rng, voxel)
 
 
-_place = lru_cache(maxsize=16)(_Place)
+_place = lru_cache(maxsize=40)(_Place)
 
 
 class _View(NamedTuple):

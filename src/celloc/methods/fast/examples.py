@@ -19,9 +19,9 @@ from celloc.methods.trainable import Batch
 
 # Padding tells a network where in its image it is. Were the two crops aligned, it would learn to answer "stay put".
 CROP_SHIFT_PIXELS = (30.0, 22.0)
-_WRONG_POSES = 47
+_WRONG_PAIRS = 24
 # For each level, the least and the most that a wrong pose moves the image, in pixels.
-_WRONG_BY = ((2.0, 24.0), (0.7, 5.0))
+_WRONG_BY = ((2.0, 24.0), (0.5, 3.5))
 _MIN_CELLS = 150
 _MIN_EVENTS = 300
 # A pose is only as precise as the matches of the finest view.
@@ -129,12 +129,15 @@ def _mirrored(view: Camera) -> Camera:
 
 
 def _projections(points: Array, view: Camera, rng: np.random.Generator) -> Array:
-    """(levels, poses, 3, 4) camera matrices, the true one first. The others err most where the image tells least."""
+    """(levels, poses, 3, 4) camera matrices, the true one first. The others err most where the image tells least.
+
+    They come in opposite pairs, so that only a bias of the network, and not their draw, pulls it to one side.
+    """
     limits = np.diag([60.0] * 3 + [3000.0] * 3)
     whiten = pixel_motions(motion_metric(points, view) + limits)
     low, high = np.transpose(_WRONG_BY)[:, :, None, None]
-    directions = rng.standard_normal((len(_WRONG_BY), 1 + _WRONG_POSES, 6))
-    pixels = low * (high / low) ** rng.random((len(_WRONG_BY), 1 + _WRONG_POSES, 1))
-    pixels[:, 0] = 0
+    directions = rng.standard_normal((len(_WRONG_BY), _WRONG_PAIRS, 6))
+    pixels = low * (high / low) ** rng.random((len(_WRONG_BY), _WRONG_PAIRS, 1))
     motions = pixels * directions / np.linalg.norm(directions, axis=-1, keepdims=True) @ whiten
+    motions = np.concatenate([np.zeros_like(motions[:, :1]), motions, -motions], axis=1)
     return (view.matrix @ offset_pose(motions.reshape(-1, 6))[:, :3]).reshape(len(_WRONG_BY), -1, 3, 4)

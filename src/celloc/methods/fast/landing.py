@@ -5,19 +5,22 @@ from torch import Tensor
 from torch.nn import functional as F
 
 
-def log_normalizer(logits: Tensor, centres: Tensor, spread: Tensor) -> Tensor:
+def gaussian_taps(centres: Tensor, spread: float, cells: int) -> Tensor:
+    """(..., cells) weights that sum to 1, around each of (...) centres."""
+    offsets = torch.arange(cells, device=centres.device) - centres[..., None]
+    return (-0.5 * (offsets / spread).square()).clamp(min=-20).softmax(-1)
+
+
+def log_normalizer(logits: Tensor, centres: Tensor, spread: float) -> Tensor:
     """Subtracted from (..., rows, columns) logits, it leaves log likelihood ratios against a Gaussian prior.
 
-    The prior's (..., 2) centres, as x and y, and its (...) spreads are in cells.
+    The prior's (..., 2) centres, as x and y, and its spread are in cells.
     """
-
-    def prior(axis: int) -> Tensor:
-        cells = torch.arange(logits.shape[-1 - axis], device=logits.device)
-        return (-0.5 * ((cells - centres[..., axis, None]) / spread[..., None]).square()).clamp(min=-20).softmax(-1)
-
+    across = gaussian_taps(centres[..., 0], spread, logits.shape[-1])
+    down = gaussian_taps(centres[..., 1], spread, logits.shape[-2])
     largest = logits.detach().amax((-2, -1))
     odds = (logits - largest[..., None, None]).exp_()
-    return ((odds * prior(0)[..., None, :]).sum(-1) * prior(1)).sum(-1).log() + largest
+    return ((odds * across[..., None, :]).sum(-1) * down).sum(-1).log() + largest
 
 
 def robust_score(log_ratio: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The `fast` method in PyTorch, as it is trained. `exported.py` runs it without."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 import torch
@@ -41,6 +42,13 @@ class Fast(TrainableMethod):
     @property
     def encoders(self) -> TorchEncoders:
         return TorchEncoders(self.event_encoder, self.depth_encoder)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in self.modules():
+            if self.settings.fixed_statistics and isinstance(module, torch.nn.BatchNorm2d):
+                module.eval()
+        return self
 
     def estimate(
         self, events: Events, point_map: PointMap, camera: Camera, prior: Prior, rng: np.random.Generator

@@ -10,10 +10,11 @@ from celloc.methods.fast.cost_volume import CostVolume
 from celloc.methods.fast.motions import camera_points, image_jacobians, motion_pose, pixel_motions, pose_motion
 from celloc.methods.intrinsics import intrinsics_jacobians
 
+LAST_SMOOTHING = 0.75
 # In cells, for each step: wide at first, to step over small bumps.
-_SMOOTHING = (1.3, 1.0, 1.0, 0.75, 0.75, 0.75)
+_SMOOTHING = (1.3, 1.0, 1.0, *[LAST_SMOOTHING] * 3)
 # The intrinsics are freed once a motion has been refined, so fewer steps do.
-_SMOOTHING_WITH_INTRINSICS = (1.3, 1.0, 1.0, 0.75, 0.75)
+_SMOOTHING_WITH_INTRINSICS = _SMOOTHING[:-1]
 _LONGEST_STEP_IN_SMOOTHINGS = 0.7
 # Flat and rising directions count as these shares of the steepest one.
 _LEAST_CURVATURE_IN_A_STEP = 0.05

@@ -125,5 +125,7 @@ class FastSettings:
     crop: tuple[int, int] = (256, 144)
     """Width and height of a training image; multiples of 16."""
     learning_rate: float = 5e-3
+    fixed_statistics: bool = False
+    """Whether training leaves the batch norms' statistics as they are. Small batches of one site would skew them."""
     solver: SolverSettings = SolverSettings()
     covariance: CovarianceSettings = CovarianceSettings()
