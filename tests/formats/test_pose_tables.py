@@ -16,6 +16,7 @@ T_US, ROWS = TRAJECTORY.t_us, writers.pose_rows(TRAJECTORY)
 SECONDS, XYZ, XYZW = ROWS[:, 0], ROWS[:, 1:4], ROWS[:, 4:]
 SPLIT = np.c_[T_US // 10**6, T_US % 10**6 * 1000]
 TURNS = Rotation.from_quat(XYZW)
+DRIFTING_GRAVITY = np.linspace(-9.81, -9.808, len(T_US))
 
 
 def ros_columns(prefix, dot="."):
@@ -44,6 +45,13 @@ TABLES = {
     "radians": ("time,x,y,z,roll,pitch,yaw", [SECONDS, XYZ, TURNS.as_euler("xyz")]),
     "degrees": ("time,x,y,z,roll [deg],pitch [deg],yaw [deg]", [SECONDS, XYZ, TURNS.as_euler("xyz", degrees=True)]),
     "FAST-LIO": ("", [SECONDS, TURNS.as_rotvec(), XYZ, np.zeros((len(T_US), 17)), np.full(len(T_US), -9.81)]),
+    **{
+        f"Point-LIO in {unit}": (
+            "",
+            [SECONDS, TURNS.as_euler("xyz", unit == "degrees"), XYZ, np.zeros((len(T_US), 17)), DRIFTING_GRAVITY],
+        )
+        for unit in ("radians", "degrees")
+    },
 }
 
 

@@ -1,4 +1,4 @@
-"""Poses in text: TUM, EuRoC, KITTI with its times, FAST-LIO's log, and any table whose header names the columns."""
+"""Poses in text: TUM, EuRoC, KITTI with its times, the LIO logs, and any table whose header names the columns."""
 
 import re
 from dataclasses import dataclass
@@ -34,6 +34,7 @@ _LEAST_EUROC_STEP_NS = 5e5
 _MICROSECONDS_A_SECOND = 1e6
 _NANOSECONDS_A_SECOND = 1e9
 _ROUGHLY_UNIT = 0.1
+_LIO_ROUNDING = 1e-5
 
 
 @dataclass(frozen=True)
@@ -44,14 +45,14 @@ class _Layout:
     time: TimeColumns
     position: list[int]
     rotation: list[int]
-    form: Literal["quaternion", "rotation vector", "roll pitch yaw"] = "quaternion"
+    form: Literal["quaternion", "LIO", "roll pitch yaw"] = "quaternion"
 
 
 _TUM = _Layout("TUM", TimeColumns(0), [1, 2, 3], [4, 5, 6, 7])
 _EUROC = _Layout("EuRoC", TimeColumns(0), [1, 2, 3], [5, 6, 7, 4])
 _SPLIT_TIME = _Layout("seconds and nanoseconds", TimeColumns(0, "s", (1, "ns")), [2, 3, 4], [5, 6, 7, 8])
-_FAST_LIO = _Layout("FAST-LIO log", TimeColumns(0, "s"), [4, 5, 6], [1, 2, 3], "rotation vector")
-_BY_WIDTH = {8: _TUM, 9: _SPLIT_TIME, 17: _EUROC, 25: _FAST_LIO}
+_LIO = _Layout("FAST-LIO or Point-LIO log", TimeColumns(0, "s"), [4, 5, 6], [1, 2, 3], "LIO")
+_BY_WIDTH = {8: _TUM, 9: _SPLIT_TIME, 17: _EUROC, 25: _LIO}
 
 
 class NoTimes(InputError):
@@ -134,7 +135,7 @@ def _layout(table: TextTable) -> _Layout | None:
         return None
     layout = _BY_WIDTH.get(table.width)
     rows = table.first_rows
-    if layout is _FAST_LIO and not shows_gravity(rows[:, -3:]):
+    if layout is _LIO and not shows_gravity(rows[:, -3:]):
         return None
     if layout is _SPLIT_TIME:
         is_split = (rows[:, :2] == np.floor(rows[:, :2])).all() and _MICROSECONDS_A_SECOND < rows[
@@ -184,14 +185,23 @@ def _poses(table: TextTable, layout: _Layout, rows: Array) -> Array:
     rotations = rows[:, layout.rotation]
     if layout.form == "quaternion":
         return from_quaternions(positions, rotations)
-    if layout.form == "rotation vector":
-        return from_rotation_vectors(positions, rotations)
+    if layout.form == "LIO":
+        return _lio_poses(positions, rotations, gravity=rows[:, -3:])
     name = table.names[layout.rotation[0]]
     if re.search("deg|°", name):
         return from_roll_pitch_yaw(positions, np.radians(rotations))
     if "rad" not in name and (np.abs(rotations) > 2 * np.pi).any():
         raise InputError("Its angles are over a full turn in radians. Name their unit in the header: 'roll (deg)'.")
     return from_roll_pitch_yaw(positions, rotations)
+
+
+def _lio_poses(positions: Array, angles: Array, gravity: Array) -> Array:
+    """The two logs have the same columns. Only FAST-LIO holds the length of gravity fixed."""
+    if not np.ptp(np.linalg.norm(gravity, axis=1)) > _LIO_ROUNDING:
+        return from_rotation_vectors(positions, angles)
+    # Point-LIO's earlier versions write degrees.
+    is_in_degrees = (np.abs(angles) > np.pi + _LIO_ROUNDING).any()
+    return from_roll_pitch_yaw(positions, np.radians(angles) if is_in_degrees else angles)
 
 
 def _usual_unit(table: TextTable, layout: _Layout, times: Array) -> str:
