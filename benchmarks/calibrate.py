@@ -39,7 +39,7 @@ STUDENT_DEGREES_OF_FREEDOM = 6
 # Answers further off than this many times the limits are at another place, which is the judge's business.
 NEAR_IN_LIMITS = 3
 # `train --from` takes a checkpoint's settings, and the rate that trained a model would undo much of it in a short run.
-FINE_TUNING_RATE = 1e-3
+FINE_TUNING_RATE = 5e-4
 
 
 class Trial(NamedTuple):

@@ -36,9 +36,8 @@ _HALF_WAY_VARIANCES = 1.9
 
 def surface_noise(tiles: Tiles) -> float:
     """The standard deviation in metres; 0 if it is slight, or if the points are too sparse to show it."""
-    rows = (np.arange(_PROBES) + 0.5) * len(tiles.rows) // _PROBES
-    homes = np.searchsorted(tiles.starts, rows, "right") - 1
-    places = tiles.origins[homes] + tiles.rows[rows.astype(np.int64), :3]
+    rows, homes = tiles.probes(_PROBES)
+    places = tiles.origins[homes] + tiles.rows[rows, :3]
     strides = np.diff(tiles.starts)[homes] // _PROBED_POINTS_OF_A_TILE + 1
     shells = np.zeros((_PROBES, len(_RADII), _MOMENTS))
     _sum_shells(

@@ -24,13 +24,15 @@ _TOO_NEAR_METRES = 1.0
 _TOO_NEAR_SHARE = 0.13
 
 
-def visible_points(point_map: PointMap, view: Camera, T_map_camera: Array, far: float = FAR_METRES) -> Rendering:
+def visible_points(
+    point_map: PointMap, view: Camera, T_map_camera: Array, far: float = FAR_METRES, with_patches: bool = False
+) -> Rendering:
     """Render, and drop each point that is alone, or that has much nearer ones in all four quadrants around it.
 
     No plane hides its own points under that rule, however steep it is. A point occludes as far as the gap to its
     neighbours in the map, so a near wall in a sparse map is as opaque as one in a dense map.
     """
-    rendering = render(point_map, view, T_map_camera, far, trail_around(point_map, T_map_camera[:3, 3]))
+    rendering = render(point_map, view, T_map_camera, far, trail_around(point_map, T_map_camera[:3, 3]), with_patches)
     depth = rendering.depth
     pixels = _far_enough(depth)
     inverse = np.zeros_like(depth)

@@ -1,6 +1,7 @@
 """A point cloud cut into tiles, so that a view costs the same in a map of any size."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +9,9 @@ from numpy.typing import ArrayLike
 from celloc.arrays import Array, compiled
 from celloc.errors import InputError
 from celloc.maps.denoising import denoised, surface_noise
-from celloc.maps.tiles import TILE_METRES, TileIndex, scatter, tiled
+from celloc.maps.patches import Patches
+from celloc.maps.thinning import LEAST_PITCH_METRES, voxel_grid_of
+from celloc.maps.tiles import TILE_METRES, TileIndex, Tiles, scatter, tiled
 
 _COARSEST_BITS = 2
 _FINEST_BITS = 9
@@ -50,6 +53,16 @@ class PointMap:
 
     def __len__(self) -> int:
         return len(self.local)
+
+    @cached_property
+    def patches(self) -> Patches | None:
+        """What its points stand for, if they are the means of coarse voxels."""
+        typical_spacing = np.exp(np.average(np.log(self.spacing), weights=np.diff(self.starts)))
+        if self.noise_removed or typical_spacing < LEAST_PITCH_METRES:
+            return None
+        tiles = Tiles(self.origins, self.starts, self.local, self.bounds)
+        grid = voxel_grid_of(tiles)
+        return None if grid is None else Patches(tiles, self._index, grid)
 
     def points(self, voxel_metres: float = 0.0, tiles: Array | slice = np.s_[:]) -> Array:
         """(N, 3) float64 points of these tiles: all, or about one for each voxel of the given size, up to a metre."""

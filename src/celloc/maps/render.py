@@ -7,6 +7,7 @@ import numpy as np
 
 from celloc.arrays import Array, compiled
 from celloc.geometry.camera import Camera
+from celloc.maps.patches import MOST_POINTS_OF_A_PATCH
 from celloc.maps.point_map import LEVEL_VOXELS, PointMap
 from celloc.maps.tiles import TILE_METRES
 
@@ -16,6 +17,12 @@ _TILE_RADIUS = TILE_METRES * 3**0.5 / 2
 # Merged scans can hold millions of points in one tile, many layers thick. Such a tile is drawn with coarser voxels.
 _CROWDED_POINTS = 200_000
 _CROWDED_NEAREST_METRES = 6.0
+# Points further apart than this are drawn as patches, whose own points are about that far apart.
+_WIDEST_GAP_PIXELS = 5.0
+_PATCH_GAP_PIXELS = 2.0
+_INTO_A_TILE_METRES = 1.0
+# A tile with closer points is a finer scan that was added to a thinned map.
+_THINNED_SPACING_PITCHES = 0.4
 _PIECE = 1024
 # A pixel of the z-buffer is one word, so that a minimum chooses all of it: from the top, the bits of the depth,
 # the spacing in these steps, and a byte of intensity.
@@ -42,9 +49,17 @@ class Rendering(NamedTuple):
 
 
 def render(
-    point_map: PointMap, view: Camera, T_map_camera: Array, far: float = FAR_METRES, left_out: Array | None = None
+    point_map: PointMap,
+    view: Camera,
+    T_map_camera: Array,
+    far: float = FAR_METRES,
+    left_out: Array | None = None,
+    with_patches: bool = False,
 ) -> Rendering:
-    """A z-buffer with one pixel for each point, but for those that `left_out` marks. There is no lens distortion."""
+    """A z-buffer with one pixel for each point, but for those that `left_out` marks. There is no lens distortion.
+
+    `with_patches` draws the points of a coarse map, where they would lie far apart, as the patches that they stand for.
+    """
     rotation = T_map_camera[:3, :3]
     tiles = _tiles_in_view(point_map, view, T_map_camera, far)
     offsets = point_map.origins[tiles] - T_map_camera[:3, 3]
@@ -57,6 +72,12 @@ def render(
     levels[crowded] = np.minimum(levels[crowded], len(LEVEL_VOXELS) - 1)
     spacing = point_map.spacing[tiles]
     spacing[crowded] = np.maximum(spacing[crowded], LEVEL_VOXELS[levels[crowded]])
+    patches = point_map.patches if with_patches else None
+    counts = np.ones(len(tiles), np.int64)
+    if patches:
+        thinned = ~crowded & (spacing > _THINNED_SPACING_PITCHES * patches.pitch)
+        counts[thinned] = _points_of_a_patch(patches.pitch * view.fx / (nearest[thinned] + _INTO_A_TILE_METRES))
+        spacing /= np.sqrt(counts)
 
     to_pixels = np.array([[view.fx, 0, view.cx + 0.5], [0, view.fy, view.cy + 0.5], [0, 0, 1]]) @ rotation.T
     shifts = (offsets @ to_pixels.T).astype(np.float32)
@@ -65,17 +86,14 @@ def render(
     intensity = np.empty(0, np.uint8) if point_map.intensity is None else point_map.intensity
     left_out = np.empty(0, bool) if left_out is None else left_out
     words = np.full((view.height, view.width), _EMPTY, np.uint64)
-    _draw(
-        words,
-        point_map.local.ravel(),
-        intensity,
-        left_out,
-        spans,
-        shifts,
-        tags,
-        to_pixels.astype(np.float32),
-        float(far),
-    )
+    lens = to_pixels.astype(np.float32), float(far)
+    as_points = counts == 1
+    placed = spans[as_points], shifts[as_points], tags[as_points]
+    _draw(words, point_map.local.ravel(), intensity, left_out, *placed, *lens)
+    if patches and not as_points.all():
+        points, sources, spans = patches.points(tiles[~as_points], counts[~as_points])
+        intensity, left_out = (each[sources] if len(each) else each for each in (intensity, left_out))
+        _draw(words, points.ravel(), intensity, left_out, spans, shifts[~as_points], tags[~as_points], *lens)
 
     depth, spacings = np.empty((2, *words.shape), np.float32)
     shades = np.empty(words.shape, np.uint8)
@@ -88,6 +106,11 @@ def depth_points(depth: Array, view: Camera) -> tuple[Array, Array]:
     filled = np.flatnonzero(depth > 0)
     pixels = np.column_stack(np.divmod(filled, depth.shape[1])[::-1]).astype(np.float64)
     return pixels, view.rays(pixels) * depth.ravel()[filled, None]
+
+
+def _points_of_a_patch(gap_pixels: Array) -> Array:
+    pairs = np.minimum((gap_pixels / _PATCH_GAP_PIXELS) ** 2, MOST_POINTS_OF_A_PATCH) // 2
+    return np.where(gap_pixels > _WIDEST_GAP_PIXELS, 2 * pairs, 1)
 
 
 def _tiles_in_view(point_map: PointMap, view: Camera, T_map_camera: Array, far: float) -> Array:

@@ -26,6 +26,14 @@ class Tiles(NamedTuple):
     """(N, 3 or 4) float32: each point from its tile's origin, and its intensity."""
     bounds: Array
 
+    def rows_of(self, tile: int) -> Array:
+        return self.rows[self.starts[tile] : self.starts[tile + 1]]
+
+    def probes(self, count: int) -> tuple[Array, Array]:
+        """This many rows, evenly over the map's points, and the tile of each."""
+        rows = ((np.arange(count) + 0.5) * len(self.rows) / count).astype(np.int64)
+        return rows, np.searchsorted(self.starts, rows, "right") - 1
+
 
 class TileIndex:
     def __init__(self, origins: Array) -> None:

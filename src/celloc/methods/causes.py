@@ -7,6 +7,7 @@ from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
 from celloc.maps.point_map import PointMap
 from celloc.maps.render import render
+from celloc.maps.thinning import pitch_at
 from celloc.maps.tiles import TILE_METRES
 from celloc.methods.base import Prior
 from celloc.methods.judge import REASONS, WRONG_PLACE
@@ -19,7 +20,6 @@ _LEAST_SHARE_AT_THE_END = 0.001
 _THUMBNAIL = (64, 48)
 _LEAST_SHARE_IN_VIEW = 0.03
 _SPACING_PROBES = 12
-_NEIGHBOURS = 4
 _SPARSE_SHARE_OF_DEPTH = 0.022
 # Close to the camera any map is coarse.
 _LEAST_SPARSE_METRES = 0.07
@@ -69,8 +69,6 @@ def _spacing(point_map: PointMap, places: Array, finest: float) -> float:
     spacings = []
     for place in places:
         points = point_map.points(finest, tiles[((origins <= place) & (place < origins + TILE_METRES)).all(axis=1)])
-        if len(points) > _NEIGHBOURS:
-            nearest = points[np.square(points - place).sum(axis=1).argmin()]
-            squares = np.partition(np.square(points - nearest).sum(axis=1), _NEIGHBOURS)
-            spacings.append(np.sqrt(squares[_NEIGHBOURS - 1]))
+        spacings.append(pitch_at(points, place))
+    spacings = [spacing for spacing in spacings if spacing < np.inf]
     return float(np.median(spacings)) if spacings else np.nan

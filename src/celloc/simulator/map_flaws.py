@@ -8,6 +8,8 @@ from celloc.maps.voxel_grid import VoxelGrid
 
 _NOISY_CHANCE = 0.22
 _COARSE_CHANCE = 0.27
+_TURNED_GRID_CHANCE = 0.3
+_LEAST_ROUND_VOXEL = 0.06
 _STRAYS_CHANCE = 0.12
 _INTENSITY_CHANCE = 0.6
 # A map must have a point; this one is under the ground.
@@ -32,8 +34,10 @@ def saved_map(points: Array, indoors: bool, rng: np.random.Generator, voxel: flo
 
 
 def thinned(points: Array, voxel: float, rng: np.random.Generator) -> Array:
-    """Each voxel's mean, on a grid that is turned at random: a real map's axes do not follow its walls."""
-    angle = rng.uniform(0, np.pi)
+    """Each voxel's mean, on a grid along the map's axes, or on one that is turned, as if the map had been since."""
+    is_turned = voxel < _LEAST_ROUND_VOXEL or rng.random() < _TURNED_GRID_CHANCE
+    voxel = voxel if is_turned else round(voxel, 2)
+    angle = is_turned * rng.uniform(0, np.pi)
     turn = np.eye(4)
     turn[:2, :2] = [[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]]
     lift = [0, 0, voxel * rng.random(), 0]

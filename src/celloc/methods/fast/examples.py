@@ -14,7 +14,7 @@ from celloc.methods.base import NoPose, Sample
 from celloc.methods.fast.depth_input import cell_points, depth_input
 from celloc.methods.fast.motions import motion_metric, pixel_motions
 from celloc.methods.fast.settings import FastSettings
-from celloc.methods.fast.views import event_input, working_scale
+from celloc.methods.fast.views import event_input, gap_pixels, needs_patches, working_scale
 from celloc.methods.trainable import Batch
 
 # Padding tells a network where in its image it is. Were the two crops aligned, it would learn to answer "stay put".
@@ -40,9 +40,12 @@ def training_example(sample: Sample, settings: FastSettings, rng: np.random.Gene
     shrink = 1.0 if rng.random() < 0.4 else 0.5 * rng.random()
     T_map_guess = moved(sample.T_map_camera, shrink * change_between(sample.T_map_camera, sample.T_map_guess))
     T_camera_guess = invert(sample.T_map_camera) @ T_map_guess
-    depth_view = _view_of_the_same(sample, view, invert(T_camera_guess), rng)
+    seen = _seen_points(sample, view)
+    depth_view = _view_of_the_same(seen, view, invert(T_camera_guess), rng)
 
-    rendering = visible_points(sample.point_map, depth_view, T_map_guess)
+    gap = gap_pixels(seen, view, sample.point_map, sample.T_map_camera)
+    with_patches = needs_patches(gap, sample.point_map, settings)
+    rendering = visible_points(sample.point_map, depth_view, T_map_guess, with_patches=with_patches)
     if sample.is_cutout:
         rendering = _with_flaws(rendering, rng)
     sensor = sample.camera
@@ -113,12 +116,16 @@ def _telling_pixel(sample: Sample, view: Camera, rng: np.random.Generator) -> Ar
     return (np.array(cell[::-1]) + 0.5) * _COARSE_STRIDE
 
 
-def _view_of_the_same(sample: Sample, view: Camera, T_guess_camera: Array, rng: np.random.Generator) -> Camera:
-    """A crop from the guess that shows about what `view` shows from the true pose."""
+def _seen_points(sample: Sample, view: Camera) -> Array:
     coarse = view.resized(view.width // _COARSE_STRIDE, view.height // _COARSE_STRIDE)
     points = depth_points(render(sample.point_map, coarse, sample.T_map_camera).depth, coarse)[1]
     if not len(points):
         raise NoPose("no map points are in the crop")
+    return points
+
+
+def _view_of_the_same(points: Array, view: Camera, T_guess_camera: Array, rng: np.random.Generator) -> Camera:
+    """A crop from the guess that shows about these points, which `view` shows from the true pose."""
     shift = np.median(view.project(transform(T_guess_camera, points)) - view.project(points), axis=0)
     left, top = shift + rng.normal(0, CROP_SHIFT_PIXELS)
     return view.cropped(left, top, view.width, view.height)

@@ -95,6 +95,8 @@ class Query:
         self.events = events
         self.point_map = point_map
         self.camera = camera
+        self.with_patches = False
+        """Whether a thinned map is drawn as patches. Set it before the first rendering."""
         self.stage_ms: dict[str, float] = {}
         """Stages that run side by side are each counted in full."""
         self._event_features: dict[tuple[Camera, bool], EventFeatures] = {}
@@ -122,7 +124,7 @@ class Query:
         points = self._last_points.get(key)
         if points is None:
             stopwatch = Stopwatch(self.stage_ms)
-            points = visible_points(self.point_map, view, T_map_view)
+            points = visible_points(self.point_map, view, T_map_view, with_patches=self.with_patches)
             stopwatch.lap("depth image")
             self._last_points = {key: points}
         return points

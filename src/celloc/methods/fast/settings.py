@@ -120,8 +120,10 @@ class FastSettings:
     min_pixels: int = 400 * 300
     """Smaller sensors are scaled up toward this."""
     max_enlargement: float = 1.5
+    patches_gap_pixels: float | None = None
+    """Where the points of a thinned map would lie further apart than this, each is drawn as a patch of surface."""
     widest_gap_pixels: float | None = None
-    """Where the map's points would lie further apart than this, the matches are made in a smaller view."""
+    """Where those of another map would lie further apart than this, the matches are made in a smaller view."""
     crop: tuple[int, int] = (256, 144)
     """Width and height of a training image; multiples of 16."""
     learning_rate: float = 5e-3

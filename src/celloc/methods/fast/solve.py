@@ -10,7 +10,7 @@ from celloc.arrays import Array
 from celloc.events.compensation import with_slower_turn
 from celloc.events.packet import WINDOW_US, Events
 from celloc.geometry.camera import Camera
-from celloc.geometry.poses import rotated_covariance, transform
+from celloc.geometry.poses import rotated_covariance
 from celloc.maps.occlusion import visible_depth
 from celloc.maps.point_map import PointMap
 from celloc.maps.render import depth_points
@@ -23,7 +23,15 @@ from celloc.methods.fast.refinement import refine
 from celloc.methods.fast.settings import FastSettings
 from celloc.methods.fast.solution import blended, decided, solution, with_rival
 from celloc.methods.fast.uncertainty import Match, unfitted_covariance, with_uncertainty
-from celloc.methods.fast.views import VGA_DIAGONAL, pinhole_view, shrinking, smaller_view, working_scale
+from celloc.methods.fast.views import (
+    VGA_DIAGONAL,
+    gap_pixels,
+    needs_patches,
+    pinhole_view,
+    shrinking,
+    smaller_view,
+    working_scale,
+)
 from celloc.methods.fast.wide_search import Finding, contenders, search_widely, sharpened
 from celloc.methods.judge import share_of_limits
 from celloc.methods.threads import at_once, serial_blas
@@ -49,7 +57,9 @@ def solve(
     finest = pinhole_view(camera, scale)
     seen, _ = at_once(partial(_seen_points, point_map, finest, prior.T_map_camera), query.event_input)
     prior_pixels = _prior_pixels(seen, finest, prior)
-    factor = shrinking(_gap_pixels(seen, finest, point_map, prior.T_map_camera), settings)
+    gap = gap_pixels(seen, finest, point_map, prior.T_map_camera)
+    query.with_patches = needs_patches(gap, point_map, settings)
+    factor = 1.0 if query.with_patches else shrinking(gap, settings)
     view = pinhole_view(camera, factor * scale)
     narrow_pixels = settings.solver.narrow_prior_pixels * max(1, math.hypot(finest.width, finest.height) / VGA_DIAGONAL)
     if prior_pixels <= narrow_pixels:
@@ -137,10 +147,3 @@ def _prior_pixels(points: Array, view: Camera, prior: Prior) -> float:
         return np.inf
     covariance = rotated_covariance(prior.covariance, prior.T_map_camera[:3, :3].T)
     return spread_pixels(covariance, motion_metric(points, view))
-
-
-def _gap_pixels(points: Array, view: Camera, point_map: PointMap, T_map_camera: Array) -> float:
-    """How far apart the map's points typically lie in the view."""
-    if not len(points):
-        return 0.0
-    return view.fx * float(np.median(point_map.spacing_at(transform(T_map_camera, points)) / points[:, 2]))

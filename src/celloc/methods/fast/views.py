@@ -7,7 +7,9 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.geometry.camera import Camera
+from celloc.geometry.poses import transform
 from celloc.geometry.resampling import resample
+from celloc.maps.point_map import PointMap
 from celloc.methods.fast.settings import FastSettings
 
 SIDE_MULTIPLE = 16
@@ -22,12 +24,24 @@ def working_scale(camera: Camera, settings: FastSettings) -> float:
     return min(math.sqrt(min(max(pixels, settings.min_pixels), settings.max_pixels) / pixels), settings.max_enlargement)
 
 
-def shrinking(gap_pixels: float, settings: FastSettings) -> float:
+def gap_pixels(points: Array, view: Camera, point_map: PointMap, T_map_camera: Array) -> float:
+    """How far apart the map's points typically lie in the view, which shows these in the camera's frame."""
+    if not len(points):
+        return 0.0
+    return view.fx * float(np.median(point_map.spacing_at(transform(T_map_camera, points)) / points[:, 2]))
+
+
+def needs_patches(gap: float, point_map: PointMap, settings: FastSettings) -> bool:
+    """Whether to draw them, if the map's points lie this many pixels apart. In a denser view they only cost time."""
+    return settings.patches_gap_pixels is not None and gap > settings.patches_gap_pixels and bool(point_map.patches)
+
+
+def shrinking(gap: float, settings: FastSettings) -> float:
     """The factor on the finest view, if the map's points lie this far apart in it. The network cannot see a surface in
     points that are far apart, and a finer view would not show its outline any better."""
     if settings.widest_gap_pixels is None:
         return 1.0
-    return float(_SHRINKINGS[np.abs(_SHRINKINGS * gap_pixels - settings.widest_gap_pixels).argmin()])
+    return float(_SHRINKINGS[np.abs(_SHRINKINGS * gap - settings.widest_gap_pixels).argmin()])
 
 
 def smaller_view(view: Camera, camera: Camera, settings: FastSettings) -> Camera:
