@@ -88,11 +88,16 @@ class IntrinsicsFit(NamedTuple):
         explanations = self.explanations(_FAULTS_OF_ONE_MATCH)
         likeliest = explanations[0]
         corrected_for = likeliest.error if likeliest.fault is WRONG_FOCAL else np.zeros(len(self.error))
-        left = np.zeros_like(self.covariance)
-        for each in explanations:
-            miss = each.error - corrected_for
-            left += each.probability * (each.covariance + np.outer(miss, miss))
-        return corrected_for, left
+        return corrected_for, mean_square(explanations, corrected_for)
+
+
+def mean_square(explanations: Sequence[Explanation], corrected_for: Array | float = 0.0) -> Array:
+    """Of the error that a correction leaves, with each explanation weighed by its probability."""
+    total = np.zeros_like(explanations[0].covariance)
+    for each in explanations:
+        miss = each.error - corrected_for
+        total += each.probability * (each.covariance + np.outer(miss, miss))
+    return total
 
 
 def independent_views(poses: Array, depth: float) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from celloc.arrays import Array
 from celloc.localizer import Estimate
-from celloc.methods.intrinsics import NO_FAULT, IntrinsicsFit, independent_views, pooled
+from celloc.methods.intrinsics import NO_FAULT, IntrinsicsFit, independent_views, mean_square, pooled
 from celloc.methods.judge import share_of_limits
 
 MIN_MATCHES = 3
@@ -28,14 +28,14 @@ class IntrinsicsWatch:
             return
         self.matches.append(replace(match, matches=None))
         fit = pooled_fit(self.matches)
-        likeliest = fit.explanations()[0]
+        explanations = fit.explanations()
+        likeliest = explanations[0]
         if len(self.matches) < MIN_MATCHES or likeliest.fault is NO_FAULT:
             self.notes = []
             self._pose_covariance = None
             return
         self.notes = [f"The camera's {likeliest.fault.name} seems wrong, and sigma allows for it. Calibrate it again."]
-        mean_square = likeliest.covariance + np.outer(likeliest.error, likeliest.error)
-        self._pose_covariance = fit.pose_per_error @ mean_square @ fit.pose_per_error.T
+        self._pose_covariance = fit.pose_per_error @ mean_square(explanations) @ fit.pose_per_error.T
 
     def allowed_for(self, estimate: Estimate) -> Estimate:
         """A track's estimate, whose covariance covers what a wrong calibration does to it. That may end its trust."""
