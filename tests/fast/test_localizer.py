@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 import celloc
 from celloc.geometry.poses import change_between, invert, make_pose, offset_pose, pose_distance, transform
 from celloc.maps.occlusion import visible_points
+from celloc.maps.voxel_grid import VoxelGrid
 from celloc.methods.checkpoint import SHIPPED_MODEL
 from celloc.methods.fast.encoders import COARSE
 from celloc.methods.fast.query import encode_map
@@ -168,7 +169,7 @@ def test_bad_arguments_are_named(recording, localizer):
         celloc.Localizer(recording.point_map, recording.camera, device="abacus")
 
 
-def test_a_thinned_map_is_matched_in_a_smaller_view(recording, localizer):
+def test_a_sparse_map_is_matched_in_a_smaller_view(recording, localizer):
     events, guess, truth = query(recording)
     _, firsts = np.unique(np.floor(recording.points / 0.15), axis=0, return_index=True)
     thinned = celloc.Localizer(celloc.PointMap(recording.points[firsts]), recording.camera).localize(events, guess)
@@ -188,6 +189,15 @@ def test_a_map_that_ends_below_the_top_of_the_view_gives_points_on_it(recording,
     keypoints = features.spread(COARSE, 100, np.eye(model.settings.channels[1], dtype=np.float32))
     assert len(features.weights) < 0.65 * len(features.inverse_depth)
     assert np.median(KDTree(low).query(transform(truth, keypoints.points))[0]) < 0.05
+
+
+def test_the_means_of_coarse_voxels_are_matched_as_patches_in_the_finest_view(recording, localizer):
+    grid = VoxelGrid(0.15, np.zeros(3))
+    grid.add(recording.points)
+    events, guess, truth = query(recording)
+    estimate = celloc.Localizer(celloc.PointMap(grid.points()), recording.camera).localize(events, guess)
+    assert pose_distance(estimate.T_map_camera, truth)[0] < 0.08
+    assert estimate.matches.view == localizer.localize(events, guess).matches.view
 
 
 def test_a_known_fast_turn_gives_a_more_exact_rotation():

@@ -92,11 +92,20 @@ def test_trust_ends_where_three_sigmas_reach_the_limit(recording, model):
 
 
 def test_a_sparse_map_is_named_with_its_spacing(recording, model):
-    grid = VoxelGrid(0.4, np.zeros(3))
-    grid.add(recording.points)
-    for estimate, _ in answers(recording, model, celloc.PointMap(grid.points())):
+    _, firsts = np.unique(np.floor(recording.points / 0.4), axis=0, return_index=True)
+    for estimate, _ in answers(recording, model, celloc.PointMap(recording.points[firsts])):
         assert "too sparse" in estimate.reason
         assert "0.4 m" in estimate.reason or "0.3 m" in estimate.reason
+
+
+def test_the_means_of_very_coarse_voxels_give_a_right_pose_or_are_named(recording, model):
+    grid = VoxelGrid(0.4, np.zeros(3))
+    grid.add(recording.points)
+    for estimate, error in answers(recording, model, celloc.PointMap(grid.points()), range(4)):
+        if estimate.trusted:
+            assert np.linalg.norm(error[:3]) < min(0.15, 3 * estimate.sigma_m)
+        else:
+            assert "too sparse" in estimate.reason
 
 
 def test_only_a_guess_outside_the_map_is_called_so(recording, model):
