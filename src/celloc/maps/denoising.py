@@ -20,10 +20,10 @@ _PRODUCTS = np.array([[4, 5, 6], [5, 7, 8], [6, 8, 9]])
 _PROBES = 128
 _PROBED_POINTS_OF_A_TILE = 10_000
 _RADII = 0.04 * 2 ** (np.arange(9) / 2)
-_POINTS_OF_A_PATCH = 20
-# Of a patch's thickness over its width.
+_POINTS_OF_A_BALL = 20
+# Of the thickness of a ball's points, over their width.
 _FLAT = 0.45
-# Foliage and clutter are thick without any noise, so the thinner patches tell.
+# Foliage and clutter are thick without any noise, so the thinner places tell.
 _THIN_QUANTILE = 0.1
 _LEAST_NOISE_METRES = 0.01
 # With less, a point has no neighbours near enough to correct it.
@@ -50,7 +50,7 @@ def surface_noise(tiles: Tiles) -> float:
     means = balls[..., 1:4]
     variances = np.linalg.eigvalsh(balls[..., _PRODUCTS] - means[..., None] * means[..., None, :])
     thickness, width, _ = np.moveaxis(np.sqrt(variances.clip(0)), -1, 0)
-    is_flat = (counts >= _POINTS_OF_A_PATCH) & (thickness <= _FLAT * width)
+    is_flat = (counts >= _POINTS_OF_A_BALL) & (thickness <= _FLAT * width)
     probes = np.flatnonzero(is_flat.any(axis=1))
     if len(probes) <= _THIN_QUANTILE * _PROBES:
         return 0.0

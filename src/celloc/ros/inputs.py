@@ -19,6 +19,7 @@ from celloc.runs.start import check_upright, is_typed, typed_start
 from celloc.tracking.tracker import Tracker
 
 _REHEARSAL_CAMERA = Camera(400, 300, 300.0, 300.0, 199.5, 149.5)
+_REHEARSAL_TURN = (0.0, 3.0, 0.0)
 _REHEARSAL_POINTS = 50_000
 
 
@@ -47,6 +48,9 @@ def read_inputs(settings: RosSettings) -> Inputs:
     method = load_model(settings.model).on_device(settings.device)
     point_map = read_map(settings.map)
     check_upright(settings.init, point_map)
+    if point_map.patches:
+        # So that their loops are compiled before the stream begins, as the others are below.
+        point_map.patches.points(tiles=np.array([0]), counts=np.array([2]))
     _rehearse(Localizer(_cloud_like(point_map), _REHEARSAL_CAMERA, method, settings.device), settings.rate)
     return Inputs(settings, point_map, camera, method, Start(guess, settings.init_error), rig)
 
@@ -54,7 +58,7 @@ def read_inputs(settings: RosSettings) -> Inputs:
 def _cloud_like(point_map: PointMap) -> PointMap:
     rng = np.random.default_rng(0)
     points = rng.uniform([-3, -2, 5], [3, 2, 5.2], (_REHEARSAL_POINTS, 3))
-    return PointMap(points, None if point_map.intensity is None else rng.random(len(points)))
+    return PointMap(points, None if point_map.intensity is None else rng.random(len(points)), denoise=False)
 
 
 def _rehearse(localizer: Localizer, rate: float) -> None:
@@ -63,5 +67,5 @@ def _rehearse(localizer: Localizer, rate: float) -> None:
     camera = localizer.camera
     t_us = np.arange(0, WINDOW_US, 5)
     x, y, on = (rng.integers(0, top, len(t_us)) for top in (camera.width, camera.height, 2))
-    localizer.localize(Events(t_us, x, y, on), np.eye(4))
+    localizer.localize(Events(t_us, x, y, on), np.eye(4), angular_velocity=_REHEARSAL_TURN)
     Tracker(localizer, np.eye(4), WINDOW_US, rate=rate, live=True).close()
