@@ -57,8 +57,7 @@ class PointMap:
     @cached_property
     def patches(self) -> Patches | None:
         """What its points stand for, if they are the means of coarse voxels."""
-        typical_spacing = np.exp(np.average(np.log(self.spacing), weights=np.diff(self.starts)))
-        if self.noise_removed or typical_spacing < LEAST_PITCH_METRES:
+        if self.noise_removed or self.typical_spacing() < LEAST_PITCH_METRES:
             return None
         tiles = Tiles(self.origins, self.starts, self.local, self.bounds)
         grid = voxel_grid_of(tiles)
@@ -95,6 +94,10 @@ class PointMap:
         """That of the tile of each of these (N, 3) points, which must lie on the map or very near it."""
         tiles = self._index.first_from(points // TILE_METRES * TILE_METRES)
         return self.spacing[np.minimum(tiles, len(self.spacing) - 1)]
+
+    def typical_spacing(self, tiles: Array | slice = np.s_[:]) -> float:
+        """The geometric mean over the points of these tiles."""
+        return float(np.exp(np.average(np.log(self.spacing[tiles]), weights=np.diff(self.starts)[tiles])))
 
     def _evened(self, spacing: Array) -> Array:
         around = self._index.around()

@@ -111,7 +111,7 @@ def _has_points_beside(point_map: PointMap, position: Array) -> bool:
 def _trails_near(point_map: PointMap, column: float, row: float) -> list[_Trail]:
     centre = (np.array([column, row]) + 0.5) * _SQUARE_METRES
     tiles = point_map.tiles_over(centre - _SURROUNDINGS_METRES, centre + _SURROUNDINGS_METRES)
-    spacing = np.exp(np.average(np.log(point_map.spacing[tiles]), weights=np.diff(point_map.starts)[tiles]))
+    spacing = point_map.typical_spacing(tiles)
     cell_metres = float(np.clip(_CELL_SPACINGS * spacing, *_CELL_METRES))
     grid = HeightGrid(point_map, tiles, cell_metres)
     trails = []
