@@ -11,6 +11,7 @@ from celloc.maps.occlusion import visible_depth, visible_points
 from celloc.maps.render import render
 from celloc.maps.surfaces import surfaces_of
 from celloc.maps.tiles import TILE_METRES
+from celloc.maps.trails import trail_around
 
 VIEW = Camera(160, 120, 150, 150, 80, 60)
 ALONG_X = level_camera(np.array([0.0, 0.0, 1.5]), np.array(0.0))
@@ -42,6 +43,18 @@ def changed_share(points, extra):
 @pytest.mark.parametrize(("spacing", "trail"), [(0.04, walker(0)), (0.04, walker(0.5)), (0.1, van())])
 def test_the_trail_that_the_camera_is_in_is_not_drawn(spacing, trail):
     assert changed_share(yard(spacing), trail) < 0.1
+
+
+def test_a_short_trail_over_no_ground_is_not_drawn_if_the_camera_is_right_inside_it():
+    wall = sheet(0.04, 4, (-3, 3), (0, 3))
+    around, ahead = (walker(0)[np.abs(walker(0)[:, 0] - middle) < 1] for middle in (0.7, 2))
+    assert changed_share(wall, around) < 0.02
+    assert changed_share(wall, ahead) > 0.1
+
+
+def test_a_wall_that_a_guess_lies_in_is_drawn():
+    side = sheet(0.04, (-2, 6), 0.02, (0, 3))
+    assert trail_around(PointMap(np.vstack([yard(0.04), side])), ALONG_X[:3, 3]) is None
 
 
 def test_what_stands_beside_the_camera_is_drawn():

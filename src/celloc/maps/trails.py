@@ -1,7 +1,8 @@
 """The trail that a camera is in: what a person or vehicle left in a z-up map by moving along the same route.
 
 What stands still hides the ground under it, and has no camera inside it. So a long band that is filled to the height
-of a body, over smooth ground that was scanned all the same, is left out of the view of a camera that is in it.
+of a body, over smooth ground that was scanned all the same, is left out of the view of a camera that is near it.
+Any other space that is filled with points is left out only if the camera is right inside it.
 """
 
 from collections.abc import Iterator
@@ -29,6 +30,12 @@ _CELL_METRES = (0.1, 0.5)
 _BODY_METRES = (0.3, 1.8)
 _LEAST_LENGTH_WIDTHS = 5.0
 _OPEN_SHARE = 0.5
+# Filled space is found once for all cameras in a block, in this many cells around it.
+_BLOCK_METRES = np.array([2.0, 2.0, 0.25])
+_SPACE_CELLS = np.array([80, 80, 8])
+_FILLED_SHARE_OF_LAYERS = 0.5
+_SPACE_BELOW_METRES = 1.6
+_SPACE_ABOVE_METRES = 0.8
 
 
 @dataclass(frozen=True)
@@ -60,10 +67,11 @@ class _Trail:
     footprint: Array
     """Whether each of those cells is under the trail."""
     height: float
+    reach_metres: float
 
     def holds(self, position: Array) -> bool:
         cell = ((position[:2] - self.corner) // self.cell_metres).astype(int)
-        reach = round(_REACH_METRES / self.cell_metres)
+        reach = round(self.reach_metres / self.cell_metres)
         near = tuple(map(slice, np.maximum(cell - reach, 0), np.maximum(cell + reach + 1, 0)))
         ground = self.ground[tuple(np.clip(cell, 0, np.subtract(self.ground.shape, 1)))]
         return bool(self.footprint[near].any()) and position[2] - ground < self.height + _BELOW_METRES
@@ -84,6 +92,7 @@ class _Trails:
 
     def __init__(self, point_map: PointMap) -> None:
         self.near = lru_cache(_SQUARES_KEPT)(partial(_trails_near, proxy(point_map)))
+        self.filled = lru_cache(_SQUARES_KEPT)(partial(_filled_spaces, proxy(point_map)))
         self.points_of = lru_cache(_MASKS_KEPT)(_Trail.points)
 
 
@@ -92,34 +101,65 @@ _FOUND: WeakKeyDictionary = WeakKeyDictionary()
 
 def trail_around(point_map: PointMap, position: Array) -> Array | None:
     """Whether each point of the map belongs to the trail that a camera here is in; None if it is in none."""
-    if not _has_points_beside(point_map, position):
+    beside = _offsets_of_points_beside(point_map, position)
+    if not len(beside):
         return None
     if point_map not in _FOUND:
         _FOUND[point_map] = _Trails(point_map)
     trails = _FOUND[point_map]
     near = trails.near(*(position[:2] // _SQUARE_METRES))
+    if _surround(beside):
+        near = near + trails.filled(*(position // _BLOCK_METRES))
     return next((trails.points_of(trail) for trail in near if trail.holds(position)), None)
 
 
-def _has_points_beside(point_map: PointMap, position: Array) -> bool:
+def _offsets_of_points_beside(point_map: PointMap, position: Array) -> Array:
     reach = _REACH_METRES + _MOVERS[0].stride / 2
     tiles = point_map.tiles_over(position[:2] - reach, position[:2] + reach)
     offsets = point_map.points(0.25, tiles) - position
-    return bool((np.abs(offsets) < [reach, reach, _BELOW_METRES]).all(axis=1).any())
+    return offsets[(np.abs(offsets) < [reach, reach, _BELOW_METRES]).all(axis=1)]
+
+
+def _surround(offsets: Array) -> bool:
+    """Whether some are near enough for the camera to be among them."""
+    return bool((np.abs(offsets) < _CELL_METRES[1]).all(axis=1).any())
+
+
+def _cell_metres(point_map: PointMap, tiles: Array) -> float:
+    return float(np.clip(_CELL_SPACINGS * point_map.typical_spacing(tiles), *_CELL_METRES))
+
+
+def _filled_spaces(point_map: PointMap, *block: float) -> list[_Trail]:
+    """What is filled with points at the height of this block, and is thicker than a wall."""
+    centre = (np.array(block) + 0.5) * _BLOCK_METRES
+    reach = _SPACE_CELLS[:2] / 2 * _CELL_METRES[0]
+    tiles = point_map.tiles_over(centre[:2] - reach, centre[:2] + reach)
+    cell_metres = _cell_metres(point_map, tiles)
+    corner = centre - _SPACE_CELLS / 2 * cell_metres
+    cells = np.floor((point_map.points(cell_metres / 2, tiles) - corner) / cell_metres).astype(int)
+    occupied = np.zeros(_SPACE_CELLS, bool)
+    occupied[*cells[((cells >= 0) & (cells < _SPACE_CELLS)).all(axis=1)].T] = True
+
+    filled = (occupied.mean(axis=2) >= _FILLED_SHARE_OF_LAYERS).view(np.uint8)
+    three_cells = np.ones((3, 3), np.uint8)
+    count, labels = cv2.connectedComponents(cv2.morphologyEx(filled, cv2.MORPH_OPEN, three_cells))
+    bottom = np.full(filled.shape, centre[2] - _SPACE_BELOW_METRES)
+    height = _SPACE_BELOW_METRES + _SPACE_ABOVE_METRES
+    footprints = (cv2.dilate((labels == label).view(np.uint8), three_cells).view(bool) for label in range(1, count))
+    return [_Trail(point_map, corner[:2], cell_metres, bottom, each, height, reach_metres=0) for each in footprints]
 
 
 def _trails_near(point_map: PointMap, column: float, row: float) -> list[_Trail]:
     centre = (np.array([column, row]) + 0.5) * _SQUARE_METRES
     tiles = point_map.tiles_over(centre - _SURROUNDINGS_METRES, centre + _SURROUNDINGS_METRES)
-    spacing = point_map.typical_spacing(tiles)
-    cell_metres = float(np.clip(_CELL_SPACINGS * spacing, *_CELL_METRES))
+    cell_metres = _cell_metres(point_map, tiles)
     grid = HeightGrid(point_map, tiles, cell_metres)
     trails = []
     for mover in _MOVERS:
         for box, footprint in _footprints(grid, mover):
             corner = grid.corner + cell_metres * np.array([side.start for side in box])
             ground = grid.ground[box].copy()
-            trails.append(_Trail(point_map, corner, cell_metres, ground, footprint, mover.greatest_height))
+            trails.append(_Trail(point_map, corner, cell_metres, ground, footprint, mover.greatest_height, _REACH_METRES))
     return trails
 
 
