@@ -10,6 +10,9 @@ WRONG_METRES_INDOORS = 0.15
 WRONG_DEGREES = 3.0
 _WRONG_SHARE_OF_DEPTH = 0.04
 
+MAX_RADIANS_A_SECOND = 40
+"""Above the range of common gyroscopes."""
+
 TRUST_SIGMAS = 3.0
 """A trusted pose is this many standard deviations from being wrong, along its worst axis."""
 

@@ -14,7 +14,7 @@ from celloc.errors import InputError
 from celloc.events.packet import Events
 from celloc.geometry.camera import Camera
 from celloc.geometry.poses import checked_pose, invert, sigmas, transform
-from celloc.limits import DEFAULT_INIT_ERROR
+from celloc.limits import DEFAULT_INIT_ERROR, MAX_RADIANS_A_SECOND
 from celloc.maps.point_map import PointMap
 from celloc.methods.base import Matches, Method, NoPose, NothingInView, Prior, Solution
 from celloc.methods.causes import sparse_map, unseen_map, window_fault
@@ -23,8 +23,6 @@ from celloc.methods.intrinsics import IntrinsicsFit, corrected
 from celloc.methods.judge import chance_within_limits, scene_depth, share_of_limits
 
 Status = Literal["ok", "uncertain", "failed", "coasting", "lost"]
-# Above the range of common gyroscopes.
-_MAX_RADIANS_A_SECOND = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,9 +166,9 @@ def guess_covariance(metres: float, degrees: float) -> Array:
 
 def _checked_velocity(angular_velocity: ArrayLike) -> Array:
     vector = np.asarray(angular_velocity, np.float64)
-    if vector.shape != (3,) or not np.linalg.norm(vector) <= _MAX_RADIANS_A_SECOND:
+    if vector.shape != (3,) or not np.linalg.norm(vector) <= MAX_RADIANS_A_SECOND:
         raise InputError(
-            f"The angular velocity must be three numbers in rad/s, of length {_MAX_RADIANS_A_SECOND} at most."
+            f"The angular velocity must be three numbers in rad/s, of length {MAX_RADIANS_A_SECOND} at most."
         )
     return vector
 

@@ -8,6 +8,7 @@ import numpy as np
 from celloc.arrays import Array
 from celloc.events.packet import WINDOW_US
 from celloc.geometry.poses import invert
+from celloc.limits import MAX_RADIANS_A_SECOND
 from celloc.localizer import Estimate, Localizer
 from celloc.maps.render import FAR_METRES
 from celloc.methods.judge import share_of_limits
@@ -243,7 +244,8 @@ class Track:
 
 
 def _known_turning(now: Estimate) -> Array | None:
-    """The angular velocity, if it stands well clear of its own uncertainty."""
+    """The angular velocity, if it stands well clear of its own uncertainty, and is one that a camera can have."""
     assert now.velocity is not None and now.velocity_covariance is not None
     sigma = np.sqrt(np.trace(now.velocity_covariance[3:, 3:]))
-    return now.velocity[3:] if np.linalg.norm(now.velocity[3:]) > _KNOWN_TURN_SIGMAS * sigma else None
+    rate = np.linalg.norm(now.velocity[3:])
+    return now.velocity[3:] if _KNOWN_TURN_SIGMAS * sigma < rate <= MAX_RADIANS_A_SECOND else None
