@@ -8,7 +8,7 @@ import yard
 import celloc
 from celloc.cli.main import NOTHING_TRUSTED, main
 from celloc.formats.poses.tum import write_tum
-from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, invert, moved, pose_distance
+from celloc.geometry.poses import T_BODY_FORWARD_CAMERA, change_between, invert, moved, pose_distance
 from celloc.runs.recording import CalibratedRecording
 
 TRUE_MOUNT = moved(T_BODY_FORWARD_CAMERA, np.array([0.2, -0.2, 0.1, 0.1, -0.1, 0.1]))
@@ -46,6 +46,19 @@ def test_a_rough_mount_and_a_second_clock_are_fitted_and_written_for_the_other_c
     assert pose_distance(poses.poses, yard.true_pose(poses.t_us))[0].max() < 0.02
     assert len(set(method.windows)) < 90
     assert calibrate("--out mount.yaml --frames 30 --extrinsic mount.yaml") == 0
+
+
+def test_a_methods_own_lag_is_no_part_of_the_time_offset(calibrate, tmp_path):
+    class Late(yard.Knowing):
+        apparent_lag_s = 0.01
+
+        def error(self, t_us):
+            now, before = yard.true_pose(np.array([t_us, t_us - 10_000]))
+            return super().error(t_us) + change_between(now, before)
+
+    assert calibrate("--out mount.yaml --frames 60", Late(noise=0.01)) == 0
+    offset_s = yaml.safe_load((tmp_path / "mount.yaml").read_text())["time_offset_s"]
+    assert offset_s == pytest.approx(OFFSET_US / 1e6, abs=0.002)
 
 
 def test_a_mount_beyond_the_stated_error_writes_nothing(calibrate, tmp_path, capsys):

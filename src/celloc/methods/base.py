@@ -91,6 +91,11 @@ class Method(ABC):
     ) -> Solution:
         """Solve one query, or raise `NoPose`."""
 
+    @property
+    def apparent_lag_s(self) -> float:
+        """How late its poses seem to a fit of the time offset, which goes by the changes of velocity alone."""
+        return 0.0
+
     def as_published(self) -> "Method":
         """This method with the mistakes of its authors' code, to stand beside their tables."""
         return self

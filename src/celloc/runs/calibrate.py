@@ -67,13 +67,13 @@ def calibrate(
         localizer = refinement.localizer
         notes.append(refinement.note)
         estimates = _solve_all(localizer, recording, mounted.poses(), t_us)
-    calibration = _fit(estimates, mounted)
+    calibration = _fit(localizer, estimates, mounted)
     for _ in range(_FURTHER_ROUNDS):
         fitted = mounted.fitted(calibration)
         if _settled(mounted.poses(), fitted.poses(), t_us):
             break
         mounted = fitted
-        calibration = _fit(_solve_all(localizer, recording, mounted.poses(), t_us), mounted)
+        calibration = _fit(localizer, _solve_all(localizer, recording, mounted.poses(), t_us), mounted)
     return calibration, notes
 
 
@@ -142,12 +142,13 @@ def _solve_all(
     return [replace(_solve(localizer, recording, guesses, t, _CLOSE_ERROR), matches=None) for t in covered]
 
 
-def _fit(estimates: list[Estimate], mounted: MountedCamera) -> Calibration:
+def _fit(localizer: Localizer, estimates: list[Estimate], mounted: MountedCamera) -> Calibration:
     trusted = [estimate for estimate in estimates if estimate.trusted]
     t_us = np.array([estimate.t_us for estimate in trusted], np.int64)
     poses = np.reshape([estimate.T_map_camera for estimate in trusted], (-1, 4, 4))
+    lag_s = localizer.method.apparent_lag_s
     calibration = fit_calibration(
-        Trajectory(t_us, poses), mounted.poses(), mounted.T_body_camera, mounted.time_offset_s, _SHARED_ERROR
+        Trajectory(t_us, poses), mounted.poses(), mounted.T_body_camera, mounted.time_offset_s, _SHARED_ERROR, lag_s
     )
     if calibration is None:
         raise NoCalibration(

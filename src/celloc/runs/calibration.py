@@ -16,6 +16,8 @@ _MAX_DELAY_S = 1e6
 _MAX_SPEED_GAP_US = 1_000_000
 _MAX_TIME_SIGMA_S = 0.02
 _MIN_AGREEMENT_SIGMAS = 4
+# A method's lag differs by about this between simulated sites.
+_UNSURE_SHARE_OF_LAG = 0.4
 _REWEIGHTINGS = 10
 _DEGREES_OF_FREEDOM = 5
 _OUTLIER_SIGMAS = 10
@@ -74,14 +76,16 @@ def fit_calibration(
     T_body_camera: Array,
     time_offset_s: float = 0.0,
     shared_error: float = 0.0,
+    apparent_lag_s: float = 0.0,
 ) -> Calibration | None:
     """`guesses` are the camera's poses that were made with this extrinsic and offset. None if there are too few.
 
     The sigmas cover the poses' scatter, and `shared_error` times one pose's, which no number of them averages out.
+    `apparent_lag_s` is that of the method which found the poses. It is no part of the offset.
     """
     if np.count_nonzero(guesses.covers(trusted.t_us)) < MIN_POSES:
         return None
-    delay_s, time_sigma_s = _fit_delay(trusted, guesses, shared_error) or (0.0, None)
+    delay_s, time_sigma_s = _fit_delay(trusted, guesses, shared_error, apparent_lag_s) or (0.0, None)
     _, guessed, found = _paired(trusted, guesses, delay_s)
     correction = _fit_correction(guessed, found)
     terms = correction.misfits * correction.weights[:, None] / correction.weights.sum()
@@ -100,7 +104,9 @@ def fit_calibration(
     )
 
 
-def _fit_delay(trusted: Trajectory, guesses: Trajectory, shared_error: float) -> tuple[float, float] | None:
+def _fit_delay(
+    trusted: Trajectory, guesses: Trajectory, shared_error: float, apparent_lag_s: float
+) -> tuple[float, float] | None:
     """Seconds to add to the guesses' times, and their sigma.
 
     A delay shows as a misfit that follows the velocity. Noise in the guesses looks like changes of velocity, and least
@@ -131,6 +137,8 @@ def _fit_delay(trusted: Trajectory, guesses: Trajectory, shared_error: float) ->
     by_chance = np.sqrt(((instrument * velocities) ** 2).sum())
     terms = (instrument * misfits).sum(axis=1) / agreement
     sigma_s = float(np.sqrt(_variance_of_sum(terms) + shared_error**2 * len(terms) * terms @ terms))
+    delay_s -= apparent_lag_s
+    sigma_s = float(np.hypot(sigma_s, _UNSURE_SHARE_OF_LAG * apparent_lag_s))
     determined = agreement > _MIN_AGREEMENT_SIGMAS * by_chance and sigma_s < _MAX_TIME_SIGMA_S
     return (delay_s, sigma_s) if determined and len(_paired(trusted, guesses, delay_s)[0]) >= MIN_POSES else None
 

@@ -40,7 +40,9 @@ def review(job: Job, localizer: Localizer, results: Results) -> Findings:
     calibration = None
     if job.guesses is not None and inputs.T_body_camera is not None:
         offset_s = inputs.time_offset_us / 1e6
-        if fitted := fit_calibration(results.trusted_poses(), job.guesses, inputs.T_body_camera, offset_s):
+        lag_s = localizer.method.apparent_lag_s
+        trusted = results.trusted_poses()
+        if fitted := fit_calibration(trusted, job.guesses, inputs.T_body_camera, offset_s, apparent_lag_s=lag_s):
             advice.append(str(fitted))
             calibration = fitted.as_dict()
     if results.truth is None and results.trusted.any():

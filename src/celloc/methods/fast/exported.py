@@ -29,6 +29,10 @@ class ExportedFast(Method):
         self._weights = weights
         self._graphs = graphs
 
+    @property
+    def apparent_lag_s(self) -> float:
+        return self.settings.lead_us / 1e6
+
     def estimate(
         self, events: Events, point_map: PointMap, camera: Camera, prior: Prior, rng: np.random.Generator
     ) -> Solution:

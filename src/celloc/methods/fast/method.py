@@ -43,6 +43,10 @@ class Fast(TrainableMethod):
     def encoders(self) -> TorchEncoders:
         return TorchEncoders(self.event_encoder, self.depth_encoder)
 
+    @property
+    def apparent_lag_s(self) -> float:
+        return self.settings.lead_us / 1e6
+
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         for module in self.modules():

@@ -113,8 +113,8 @@ class FastSettings:
     events_per_pixel: float | None = None
     """Of a window that holds more than this, only the latest part is used."""
     lead_us: int = 0
-    """The end of a window that is left out. Training's sensors are slow on average, so the network looks that far ahead
-    of a quick one's events."""
+    """The end of a window that is left out, since the network sees a moving edge a little ahead of its events. That
+    hardly grows with the speed, so the two cancel on average, and a fit of the time offset finds the lead alone."""
     max_pixels: int = 640 * 480
     """Larger sensors are scaled down to this."""
     min_pixels: int = 400 * 300
