@@ -159,7 +159,9 @@ def _trails_near(point_map: PointMap, column: float, row: float) -> list[_Trail]
         for box, footprint in _footprints(grid, mover):
             corner = grid.corner + cell_metres * np.array([side.start for side in box])
             ground = grid.ground[box].copy()
-            trails.append(_Trail(point_map, corner, cell_metres, ground, footprint, mover.greatest_height, _REACH_METRES))
+            trails.append(
+                _Trail(point_map, corner, cell_metres, ground, footprint, mover.greatest_height, _REACH_METRES)
+            )
     return trails
 
 

@@ -91,7 +91,7 @@ class Hypothesis:
 
     def _weigh(self, match: Estimate) -> None:
         is_here = match.T_map_camera is not None and self.candidate.stands_for(match.T_map_camera)
-        self.fits.append(_log_odds(fit_of(match) if is_here else 0.0))
+        self.fits.append(_clipped_log_odds(fit_of(match) if is_here else 0.0))
         windows = min((match.t_us - self.matched_us) / WINDOW_US, _MOST_WINDOWS_FOR_A_MATCH)
         for_a_window = min(max(self.fits[-1] - _NEUTRAL_FIT, -_MOST_FROM_A_WINDOW), _MOST_FROM_A_WINDOW)
         self.evidence += windows * for_a_window
@@ -227,6 +227,6 @@ def _is_close_for_a_twin(rival: Candidate, leader: Candidate) -> bool:
     return rival.score >= _TWIN_SHARE * leader.score and rival.may_be_a_twin_of(leader)
 
 
-def _log_odds(probability: float) -> float:
+def _clipped_log_odds(probability: float) -> float:
     bounded = float(np.clip(probability, *_FIT_LIMITS))
     return math.log(bounded / (1 - bounded))

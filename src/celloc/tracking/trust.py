@@ -86,7 +86,7 @@ class Support:
     def agreed(self, match: Estimate) -> None:
         settings = self._settings
         neutral = settings.fit_to_keep if self.confirmed else settings.fit_to_confirm
-        evidence = settings.independence * (_log_odds(fit_of(match)) - _log_odds(neutral))
+        evidence = settings.independence * (_softened_log_odds(fit_of(match)) - _softened_log_odds(neutral))
         evidence = min(max(evidence, -settings.against), settings.most_from_a_match)
         # The user's guess is itself evidence: one match confirms it, if between them they fix the pose.
         if self._doubt == NO_MATCH_YET and (match.trusted or (self._starts_known and evidence > 0)):
@@ -179,5 +179,5 @@ def _status(share_of_limit: float, standing: Standing, settings: TrustSettings) 
     return "uncertain" if standing.seeing else "coasting"
 
 
-def _log_odds(probability: float) -> float:
+def _softened_log_odds(probability: float) -> float:
     return math.log((probability + _SUREST) / (1 - probability + _SUREST))
