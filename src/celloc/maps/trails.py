@@ -107,10 +107,14 @@ def trail_around(point_map: PointMap, position: Array) -> Array | None:
     if point_map not in _FOUND:
         _FOUND[point_map] = _Trails(point_map)
     trails = _FOUND[point_map]
-    near = trails.near(*(position[:2] // _SQUARE_METRES))
-    if _surround(beside):
-        near = near + trails.filled(*(position // _BLOCK_METRES))
-    return next((trails.points_of(trail) for trail in near if trail.holds(position)), None)
+    trail = _holding(position, trails.near(*(position[:2] // _SQUARE_METRES)))
+    if trail is None and _surround(beside):
+        trail = _holding(position, trails.filled(*(position // _BLOCK_METRES)))
+    return None if trail is None else trails.points_of(trail)
+
+
+def _holding(position: Array, trails: list[_Trail]) -> _Trail | None:
+    return next((trail for trail in trails if trail.holds(position)), None)
 
 
 def _offsets_of_points_beside(point_map: PointMap, position: Array) -> Array:
