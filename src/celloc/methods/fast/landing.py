@@ -8,7 +8,9 @@ from torch.nn import functional as F
 def gaussian_taps(centres: Tensor, spread: float, cells: int) -> Tensor:
     """(..., cells) weights that sum to 1, around each of (...) centres."""
     offsets = torch.arange(cells, device=centres.device) - centres[..., None]
-    return (-0.5 * (offsets / spread).square()).clamp(min=-20).softmax(-1)
+    # On a CPU, softmax over so short an axis takes several times as long.
+    bells = (offsets / spread).square_().mul_(-0.5).clamp_(min=-20).exp_()
+    return bells.div_(bells.sum(-1, keepdim=True))
 
 
 def log_normalizer(logits: Tensor, centres: Tensor, spread: float) -> Tensor:

@@ -92,7 +92,7 @@ def _fine_landings(descriptors: Tensor, features: Tensor, places: Tensor) -> _La
     first = (torch.arange(batch, device=truth.device)[:, None] * rows + corners[..., 1]) * columns + corners[..., 0]
     index = first[..., None] + (steps[:, None] * columns + steps).flatten()
     windows = features.reshape(-1, channels).index_select(0, index.flatten()).view(*index.shape, channels)
-    logits = (descriptors[:, :, None] @ windows.mT).view(batch, -1, _FINE_WINDOW, _FINE_WINDOW)
+    logits = (descriptors[:, :, None] * windows).sum(-1).view(batch, -1, _FINE_WINDOW, _FINE_WINDOW)
     log_ratios = logits - log_normalizer(logits, middles - corners, _FINE_WINDOW / 3)[..., None, None]
 
     places = places - corners[:, :, None]
