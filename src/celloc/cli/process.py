@@ -6,11 +6,6 @@ import gc
 import os
 import platform
 
-BATCH_BYTES = 32 << 20
-"""Enough for the tensors of a training step on a CPU, and the most that glibc allows."""
-
-_IMAGE_BYTES = 4 << 20
-_KEPT_BYTES = 256 << 20
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 _M_ARENA_MAX = -8
@@ -28,12 +23,12 @@ def collect_garbage_seldom() -> None:
     atexit.register(gc.freeze)
 
 
-def keep_freed_memory(largest_bytes: int = _IMAGE_BYTES) -> None:
+def keep_freed_memory() -> None:
     """Have glibc reuse blocks. Otherwise each image is mapped afresh; page faults take a quarter of the time."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        # Larger ones are given back, or the holes that they leave would double the heap.
-        mallopt(_M_MMAP_THRESHOLD, largest_bytes)
-        mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
+        # The largest are given back, or the holes that they leave would double the heap.
+        mallopt(_M_MMAP_THRESHOLD, 4 << 20)
+        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
         # One heap for all threads, so that each reuses what the others have freed.
         mallopt(_M_ARENA_MAX, 1)

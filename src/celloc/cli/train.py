@@ -4,7 +4,6 @@ from pathlib import Path
 
 from tyro.conf import OmitArgPrefixes
 
-from celloc.cli.process import BATCH_BYTES, keep_freed_memory
 from celloc.datasets.settings import DataSettings
 from celloc.training.settings import LoopSettings, ModelSettings
 
@@ -32,7 +31,6 @@ def run(
     """
     from celloc.training.job import train_models
 
-    keep_freed_memory(BATCH_BYTES)
     try:
         train_models(data, model, loop, out, whole)
     except KeyboardInterrupt as interrupt:
