@@ -1,7 +1,6 @@
 """A small version of a real run: from guesses a third as far off, after seconds of training in place of an hour."""
 
 import csv
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -57,8 +56,7 @@ def test_it_tracks(trained, recording):
     guesses = recording.guesses(0.15, 1.5)
     localizer = Localizer(recording.point_map, recording.camera, trained)
     tracker = Tracker(localizer, guesses.poses[0], int(guesses.t_us[0]), (0.15, 1.5), rate=10, recover=False)
-    packets = islice(recording.events.packets(), 10)
-    estimates = [estimate for packet in packets for estimate in tracker.push(packet)]
+    estimates = [estimate for packet in recording.events.packets() for estimate in tracker.push(packet)]
     trusted = [estimate for estimate in estimates if estimate.trusted]
     assert len(trusted) > len(estimates) / 2 and estimates[-1].trusted
     assert all(pose_distance(recording.truth.at(each.t_us), each.T_map_camera)[0] < 0.15 for each in trusted)
